@@ -1,6 +1,6 @@
 """scikit-learn estimators for data that keeps arriving and keeps changing."""
 
-from . import _compiled, compat, datasets, evaluate, model_selection, pipeline, plotting
+from . import compat, datasets, evaluate, model_selection, pipeline, plotting
 from ._estimators.adaptive_dbn import AdaptiveDBNClassifier
 from ._estimators.dbn import DeepBeliefNetwork
 from ._estimators.dbn_classifier import DBNClassifier
@@ -27,8 +27,6 @@ __all__ = [
     "show_versions",
 ]
 __version__ = "0.2.0"
-
-_compiled.start()
 
 # A saved model names its class. The public name is the one that will always exist.
 for _estimator in (

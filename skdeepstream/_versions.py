@@ -3,8 +3,6 @@
 import platform
 from importlib import metadata
 
-from . import _compiled
-
 _PACKAGES = ("scikit-learn", "numpy", "scipy", "joblib", "narwhals", "pandas", "polars", "pyarrow")
 
 
@@ -21,7 +19,7 @@ def show_versions() -> None:
     from . import __version__
 
     print(f"skdeepstream: {__version__}")
-    print(f"path: {_compiled.describe()}")
+    print("path: NumPy")
     print(f"python: {platform.python_version()} on {platform.system()} {platform.machine()}")
     for name in _PACKAGES:
         try:

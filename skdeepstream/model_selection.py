@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 from sklearn.model_selection import BaseCrossValidator
 
-from ._rows import as_rows, count_rows
+from ._data.containers import as_rows, count_rows
 from ._rules import check_count
 from .compat._kinds import kind_of
 from .evaluate import prequential

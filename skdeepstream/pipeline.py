@@ -16,8 +16,8 @@ from sklearn.utils.metadata_routing import MetadataRouter, process_routing
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from ._labels import read_classes
-from ._rows import as_rows, as_weights, count_rows, take_rows
+from ._data.containers import as_rows, as_weights, count_rows, take_rows
+from ._data.labels import read_classes
 
 __all__ = ["StreamPipeline"]
 

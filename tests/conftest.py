@@ -4,8 +4,6 @@ import pytest
 from hypothesis import HealthCheck, settings
 from threadpoolctl import threadpool_limits
 
-from skdeepstream import _compiled
-
 pytest.register_assert_rewrite("promises", "subjects")
 
 settings.register_profile(
@@ -22,11 +20,4 @@ settings.load_profile("seeded")
 def _one_thread():
     """The tests' matrices are so small that more threads only get in each other's way."""
     with threadpool_limits(1):
-        yield
-
-
-@pytest.fixture
-def numpy_path():
-    """For a test that patches what a compiled twin does not call."""
-    with _compiled.using(None):
         yield

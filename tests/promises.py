@@ -40,8 +40,8 @@ from subjects import (
     teach_in_calls,
 )
 
-from skdeepstream._core import drift
-from skdeepstream._core.lookout import columns, oddness
+from skdeepstream._stream import drift
+from skdeepstream._stream.lookout import columns, oddness
 
 
 def check_any_call_size(estimator):

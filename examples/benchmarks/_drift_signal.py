@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skdeepstream._core.drift import DriftTest
+from skdeepstream._stream.drift import DriftTest
 
 CALM_ROWS = 5_000
 CALL_ROWS = 32  # how often a model on one-row calls consults its test, and ADWIN its window

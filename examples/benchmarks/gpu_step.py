@@ -23,10 +23,10 @@ import numpy as np
 from threadpoolctl import threadpool_info
 
 from skdeepstream import AdaptiveDBNClassifier, SDAEClassifier
-from skdeepstream._backend import get_backend
-from skdeepstream._core.autoencoder.gradient import Batch, Gradient, Objective
-from skdeepstream._core.autoencoder.network import Network
-from skdeepstream._core.state import new_generator
+from skdeepstream._dae.gradient import Batch, Gradient, Objective
+from skdeepstream._dae.network import Network
+from skdeepstream._kernels import get_backend
+from skdeepstream._state.parts import new_generator
 
 CORRUPTION, RECONSTRUCTION_WEIGHT, RATE = 0.25, 0.002, 0.001
 NETWORKS = [(784, 500, 10), (784, 1000, 1000, 1000, 10)]

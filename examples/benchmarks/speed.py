@@ -24,10 +24,10 @@ from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
 from skdeepstream import RADAEClassifier, SDAEClassifier
-from skdeepstream._core.autoencoder import learner
-from skdeepstream._core.autoencoder.gradient import Batch
-from skdeepstream._core.autoencoder.reinforced import ReinforcedPolicy
-from skdeepstream._core.autoencoder.trainer import Regime
+from skdeepstream._dae import learner
+from skdeepstream._dae.gradient import Batch
+from skdeepstream._dae.reinforced import ReinforcedPolicy
+from skdeepstream._dae.trainer import Regime
 
 
 def seconds(run, *arguments, **options):

@@ -4,15 +4,17 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._backend import Backend
-from .._columns.schema import CATEGORICAL_FEATURES, Schema
-from .._core.belief.adaptive import AdaptiveLearner
-from .._core.belief.categories import as_keys
-from .._core.belief.class_memory import ClassMemory
-from .._core.belief.settings import Settings
-from .._core.belief.single_memory import SingleMemory
-from .._core.rows import CATEGORY, Rows
-from .._labels import family, label_keys, plain_value
+from .._belief.adaptive import AdaptiveLearner
+from .._belief.categories import as_keys
+from .._belief.class_memory import ClassMemory
+from .._belief.settings import Settings
+from .._belief.single_memory import SingleMemory
+from .._data.classes import read_labels
+from .._data.labels import family, label_keys, plain_value
+from .._data.reading import original_cells
+from .._data.rows import CATEGORY, Rows
+from .._data.schema import CATEGORICAL_FEATURES, Schema
+from .._kernels import Backend
 from . import belief_docs as docs
 from .base import Estimator
 from .belief import (
@@ -29,9 +31,7 @@ from .belief import (
 from .cells import Cells
 from .groups import grouped
 from .idle import Idle
-from .labels import read_labels
 from .parameters import AUTO, Rule, draw_seed, integer, is_auto, options, real
-from .rows import original_cells
 from .stream import Table
 from .stream_classifier import StreamClassifier
 

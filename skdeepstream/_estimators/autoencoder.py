@@ -7,19 +7,20 @@ from typing import Any, ClassVar, Self, TypeVar
 import numpy as np
 from sklearn.base import clone
 
-from .._backend import Array, Backend
-from .._backend.network_kernels import ACTIVATIONS
-from .._columns.schema import CATEGORICAL_FEATURES
-from .._core.autoencoder.filters import by_word
-from .._core.autoencoder.learner import AutoencoderLearner
-from .._core.autoencoder.optimizers import N_MOMENTS
-from .._core.autoencoder.policies import Policy
-from .._core.autoencoder.settings import Settings
-from .._core.autoencoder.targets import Target
-from .._core.inputs.coder import WIDEST_TABLE
-from .._core.readout.amount_blend import AmountBlend
-from .._core.readout.blend import Blend
-from .._core.readout.learner import Readout
+from .._dae.filters import by_word
+from .._dae.learner import AutoencoderLearner
+from .._dae.optimizers import N_MOMENTS
+from .._dae.policies import Policy
+from .._dae.settings import Settings
+from .._dae.targets import Target
+from .._data.reading import block_slices, to_device
+from .._data.schema import CATEGORICAL_FEATURES
+from .._features.coder import WIDEST_TABLE
+from .._kernels import Array, Backend
+from .._kernels.network_kernels import ACTIVATIONS
+from .._stacking.amount_blend import AmountBlend
+from .._stacking.blend import Blend
+from .._stacking.learner import Readout
 from .idle import Idle
 from .insight import Insight
 from .parameters import (
@@ -34,7 +35,6 @@ from .parameters import (
     options,
     real,
 )
-from .rows import block_slices, to_device
 from .stream import StreamEstimator, Table
 
 T = TypeVar("T")

@@ -4,10 +4,10 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._core.autoencoder.targets import Target
-from .._core.readout.blend import Blend
+from .._dae.targets import Target
+from .._data.classes import Classes
+from .._stacking.blend import Blend
 from .autoencoder import Autoencoder
-from .labels import Classes
 from .parameters import Rule
 from .stream_classifier import StreamClassifier
 

@@ -10,14 +10,14 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from .._backend import Array, Backend, get_backend
-from .._columns.schema import Schema
-from .._core.rollback import rolled_back_on_failure
-from .._core.state import Part, duplicate, export, restore
-from .._formats import FORMAT, migrated
+from .._data.reading import block_slices, column_attributes, read_rows, read_with_schema, to_device
+from .._data.schema import Schema
+from .._kernels import Array, Backend, get_backend
+from .._state.formats import FORMAT, migrated
+from .._state.parts import Part, duplicate, export, restore
+from .._state.rollback import rolled_back_on_failure
 from .idle import Idle, warn_of_idle
 from .parameters import COMMON_RULES, Rule, check_parameters, comparable
-from .rows import block_slices, column_attributes, read_rows, read_with_schema, to_device
 
 
 class Estimator(BaseEstimator):

@@ -6,11 +6,12 @@ from typing import Any
 import numpy as np
 from sklearn.base import clone
 
-from .._backend import Backend
-from .._core.belief.blocks import Block
-from .._core.belief.coder import auto_bins
-from .._core.belief.settings import Settings
-from .._core.state import new_generator
+from .._belief.blocks import Block
+from .._belief.coder import auto_bins
+from .._belief.settings import Settings
+from .._data.reading import block_slices, to_device
+from .._kernels import Backend
+from .._state.parts import new_generator
 from .idle import Idle
 from .parameters import (
     AUTO,
@@ -27,7 +28,6 @@ from .parameters import (
     options,
     real,
 )
-from .rows import block_slices, to_device
 
 BELIEF_RULES = {
     "batch_size": integer(2),

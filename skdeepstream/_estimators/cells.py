@@ -5,13 +5,13 @@ from typing import Any
 
 import numpy as np
 
-from .._columns.cells import Instant, meaning
-from .._columns.schema import Schema
-from .._columns.words import MAX_CHARACTERS, SENTENCE_WORDS, count_words
-from .._core.belief.categories import as_keys
-from .._core.belief.tallies import places_among
-from .._core.rows import CATEGORY, COLUMN_BITS, COLUMN_MASK, NUMBER, TIME
-from .._core.state import Part
+from .._belief.categories import as_keys
+from .._belief.tallies import places_among
+from .._data.cells import Instant, meaning
+from .._data.rows import CATEGORY, COLUMN_BITS, COLUMN_MASK, NUMBER, TIME
+from .._data.schema import Schema
+from .._data.words import MAX_CHARACTERS, SENTENCE_WORDS, count_words
+from .._state.parts import Part
 
 _TEXT_WORDS = 2 * SENTENCE_WORDS  # a long name or two, such as a country's, make no text
 

@@ -8,12 +8,17 @@ from sklearn.base import ClassifierMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 
-from .._backend import Array, Backend
-from .._compiled import twinned
-from .._labels import plain_value
+from .._data.classes import (
+    Classes,
+    read_labels,
+    refuse_misspelt_keys,
+    warn_of_unused_keys,
+    weigh_classes,
+)
+from .._data.labels import plain_value
+from .._data.reading import read_weights, require_one_a_row, without_weightless
+from .._kernels import Array, Backend
 from .base import Estimator
-from .labels import Classes, read_labels, refuse_misspelt_keys, warn_of_unused_keys, weigh_classes
-from .rows import read_weights, require_one_a_row, without_weightless
 
 _SMALLEST_PROBABILITY = np.float32(1e-30)
 
@@ -118,7 +123,6 @@ class Classifier(ClassifierMixin, Estimator):
         """
         return self._likeliest(X)
 
-    @twinned
     def _likeliest(self, X: Any) -> np.ndarray:
         best = self._map_rows(X, lambda *block: self._sorted_probabilities(*block).argmax(axis=1))
         backend = self._model.backend
@@ -139,7 +143,6 @@ class Classifier(ClassifierMixin, Estimator):
         """
         return self._probabilities(X)
 
-    @twinned
     def _probabilities(self, X: Any) -> Array:
         return self._map_rows(X, self._positive_probabilities)
 

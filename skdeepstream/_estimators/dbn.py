@@ -6,9 +6,10 @@ import numpy as np
 from sklearn.base import ClassNamePrefixFeaturesOutMixin, TransformerMixin
 from sklearn.utils import Tags
 
-from .._backend import Array, Backend
-from .._core.belief.settings import Settings
-from .._core.belief.static import FeatureModel
+from .._belief.settings import Settings
+from .._belief.static import FeatureModel
+from .._data.reading import block_slices, read_rows, to_device
+from .._kernels import Array, Backend
 from . import belief_docs as docs
 from .base import Estimator
 from .belief import (
@@ -27,7 +28,6 @@ from .belief import (
 )
 from .groups import grouped
 from .parameters import AUTO, Rule, draw_seed, integer
-from .rows import block_slices, read_rows, to_device
 
 
 class DeepBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):

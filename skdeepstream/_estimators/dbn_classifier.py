@@ -5,11 +5,13 @@ from typing import Any, ClassVar, Self
 
 import numpy as np
 
-from .._backend import Backend
-from .._core.belief.classifier import NetworkClassifier
-from .._core.belief.settings import Settings
-from .._core.belief.static import ClassifierModel, FeatureModel
-from .._core.state import restore
+from .._belief.classifier import NetworkClassifier
+from .._belief.settings import Settings
+from .._belief.static import ClassifierModel, FeatureModel
+from .._data.classes import Classes, weigh_classes
+from .._data.reading import read_rows
+from .._kernels import Backend
+from .._state.parts import restore
 from . import belief_docs as docs
 from .belief import (
     BELIEF_RULES,
@@ -28,9 +30,7 @@ from .belief import (
 from .classifier import Classifier
 from .dbn import DeepBeliefNetwork
 from .groups import grouped
-from .labels import Classes, weigh_classes
 from .parameters import AUTO, BOOLEAN, CLASS_WEIGHT, Rule, draw_seed, integer, options, real
-from .rows import read_rows
 from .weights import TypicalWeights
 
 

@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from .._backend import Array
-from .._core import explanation
-from .._core.autoencoder import importance
-from .._core.autoencoder.learner import AutoencoderLearner
-from .._core.readout.learner import Readout
-from .._core.rows import COLUMN_BITS, Bags, Rows
-from .rows import block_slices, read_rows, to_device
+from .._dae import importance
+from .._dae.learner import AutoencoderLearner
+from .._data.reading import block_slices, read_rows, to_device
+from .._data.rows import COLUMN_BITS, Bags, Rows
+from .._kernels import Array
+from .._stacking.learner import Readout
+from .._stream import explanation
 from .stream import StreamEstimator
 
 _ROWS_OF_WORDS = 100  # whose words show which matter, in a very wide sparse matrix

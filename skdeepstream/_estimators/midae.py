@@ -2,10 +2,10 @@
 
 from typing import Any, ClassVar
 
-from .._backend import Backend
-from .._core.autoencoder.policies import MergeIncrementPolicy, MergeIncrementSettings, Policy
-from .._core.autoencoder.pools import RecentPool
-from .._core.autoencoder.settings import Settings
+from .._dae.policies import MergeIncrementPolicy, MergeIncrementSettings, Policy
+from .._dae.pools import RecentPool
+from .._dae.settings import Settings
+from .._kernels import Backend
 from . import autoencoder_docs as docs
 from .autoencoder_classifier import AutoencoderClassifier
 from .groups import grouped

@@ -3,10 +3,10 @@
 from numbers import Integral
 from typing import Any, ClassVar
 
-from .._backend import Backend
-from .._core.autoencoder.policies import Policy
-from .._core.autoencoder.reinforced import ReinforcedPolicy, ReinforcedSettings
-from .._core.autoencoder.settings import Settings
+from .._dae.policies import Policy
+from .._dae.reinforced import ReinforcedPolicy, ReinforcedSettings
+from .._dae.settings import Settings
+from .._kernels import Backend
 from . import autoencoder_docs as docs
 from .autoencoder_classifier import AutoencoderClassifier
 from .groups import grouped

@@ -8,17 +8,16 @@ from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
 
-from .._backend import Array, Backend
-from .._compiled import twinned
-from .._core.autoencoder.amounts import N_OUTPUTS, Amounts
-from .._core.readout.amount_blend import AmountBlend
-from .._labels import read_present_targets
+from .._dae.amounts import N_OUTPUTS, Amounts
+from .._data.labels import read_present_targets
+from .._data.reading import read_weights, require_one_a_row, without_weightless
+from .._kernels import Array, Backend
+from .._stacking.amount_blend import AmountBlend
 from . import autoencoder_docs as docs
 from .autoencoder import Autoencoder
 from .groups import grouped
 from .parameters import Rule, check_parameters, real
 from .radae import RADAEClassifier
-from .rows import read_weights, require_one_a_row, without_weightless
 from .stream import Piece, Table
 
 _PARAMETERS = (
@@ -147,7 +146,6 @@ class RADAERegressor(RegressorMixin, Autoencoder):
         self._learn_call(X, y, sample_weight)
         return self
 
-    @twinned
     def _learn_call(self, X: Any, y: Any, sample_weight: Any) -> None:
         backend = self._backend_for_learning()
         with backend.scope():
@@ -199,7 +197,6 @@ class RADAERegressor(RegressorMixin, Autoencoder):
         """
         return self._amounts(X)
 
-    @twinned
     def _amounts(self, X: Any) -> Array:
         return self._map_rows(
             X, lambda model, rows: model.target.decoded(self._answers(model, rows))

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from .._backend import Backend
-from .._core.autoencoder.policies import Policy
-from .._core.autoencoder.settings import Settings
+from .._dae.policies import Policy
+from .._dae.settings import Settings
+from .._kernels import Backend
 from . import autoencoder_docs as docs
 from .autoencoder_classifier import AutoencoderClassifier
 from .groups import grouped

@@ -6,9 +6,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from .._backend import Array, Backend
-from .._core.learner import Learner
-from .._core.state import new_generator
+from .._data.reading import to_device
+from .._kernels import Array, Backend
+from .._state.parts import new_generator
+from .._stream.learner import Learner
 from .base import Estimator
 from .parameters import (
     AUTO,
@@ -21,7 +22,6 @@ from .parameters import (
     is_auto,
     options,
 )
-from .rows import to_device
 from .weights import TypicalWeights
 
 _NO_COUNTS = np.zeros(0, np.int64)

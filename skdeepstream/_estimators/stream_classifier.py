@@ -5,11 +5,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from .._compiled import twinned
-from .._core.state import duplicate
-from .._labels import label_keys
+from .._data.classes import Classes, read_labels, weigh_classes
+from .._data.labels import label_keys
+from .._state.parts import duplicate
 from .classifier import Classifier
-from .labels import Classes, read_labels, weigh_classes
 from .parameters import CLASS_WEIGHT, Rule, integer
 from .stream import Piece, StreamEstimator, Table
 from .weights import TypicalWeights
@@ -62,7 +61,6 @@ class StreamClassifier(Classifier, StreamEstimator):
         self._learn_call(X, y, classes, sample_weight)
         return self
 
-    @twinned
     def _learn_call(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
         backend = self._backend_for_learning()
         with backend.scope():

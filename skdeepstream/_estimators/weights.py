@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from .._core.state import Part
+from .._state.parts import Part
 
 _HEAVIEST = 30  # typical weights of its class, at which a row's weight is capped
 _LIGHTEST = 1e-3  # of a typical weight; a lighter row is left out, like one of weight zero

@@ -8,8 +8,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, Reg
 from sklearn.utils import Tags, get_tags
 from sklearn.utils.metaestimators import available_if
 
-from .._labels import plain_value
-from .._rows import as_rows, count_rows
+from .._data.containers import as_rows, count_rows
+from .._data.labels import plain_value
 from ._kinds import can_predict
 
 

@@ -13,14 +13,14 @@ from sklearn.utils import ClassifierTags, RegressorTags, Tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import check_is_fitted
 
-from .._labels import (
+from .._data.containers import as_rows, check_same_length, column_names, is_arrow, is_missing
+from .._data.labels import (
     label_array,
     label_list,
     read_classes,
     read_present_labels,
     read_present_targets,
 )
-from .._rows import as_rows, check_same_length, column_names, is_arrow, is_missing
 from ._kinds import kind_of
 
 

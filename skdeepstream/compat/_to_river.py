@@ -11,9 +11,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils import InputTags, get_tags
 
+from .._data.containers import as_rows, column_names
+from .._data.labels import label_list, read_every_label, read_present_targets
 from .._extras import import_extra
-from .._labels import label_list, read_every_label, read_present_targets
-from .._rows import as_rows, column_names
 from ._from_river import as_dicts
 from ._kinds import can_predict
 

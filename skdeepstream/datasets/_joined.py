@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._joining import join_rows
-from .._labels import (
+from .._data.containers import as_rows, check_same_length, count_rows, take_rows
+from .._data.joining import join_rows
+from .._data.labels import (
     label_array,
     label_list,
     read_every_label,
     read_present_targets,
     sorted_classes,
 )
-from .._rows import as_rows, check_same_length, count_rows, take_rows
 from .._rules import check_count, integer
 from ._sources import is_whole_data_set
 from ._stream import BatchStream

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 from sklearn.utils import check_random_state
 
-from .._labels import label_list, read_present_labels, sorted_classes
-from .._rows import as_rows, check_same_length, take_rows
+from .._data.containers import as_rows, check_same_length, take_rows
+from .._data.labels import label_list, read_present_labels, sorted_classes
 from .._rules import check_count
 from ._masking import mask
 

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from .._labels import label_array, label_list
-from .._rows import count_rows
+from .._data.containers import count_rows
+from .._data.labels import label_array, label_list
 
 
 class PreviousLabel:

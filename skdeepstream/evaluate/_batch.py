@@ -5,8 +5,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._joining import join_rows
-from .._rows import take_rows
+from .._data.containers import take_rows
+from .._data.joining import join_rows
 
 
 class Batch(NamedTuple):

@@ -14,8 +14,8 @@ from typing import Any
 
 import numpy as np
 
-from .._labels import label_keys
-from .._rows import to_host
+from .._data.containers import to_host
+from .._data.labels import label_keys
 from ._baselines import PreviousValue
 from ._batch import Batch
 from ._drift import AlarmLog

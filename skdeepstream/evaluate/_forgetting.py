@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._labels import label_keys
+from .._data.labels import label_keys
 from ._tally import Answer
 
 

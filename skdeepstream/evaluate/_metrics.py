@@ -13,7 +13,7 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.metrics import get_scorer, get_scorer_names, log_loss, make_scorer
 from sklearn.utils.metaestimators import available_if
 
-from .._labels import label_array, label_keys
+from .._data.labels import label_array, label_keys
 from ._tally import Answer, LabelTally, Tally
 
 REGRESSION_LOSSES = ("mae", "rmse")

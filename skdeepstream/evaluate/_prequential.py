@@ -12,7 +12,7 @@ from joblib import effective_n_jobs
 from sklearn.utils import check_random_state
 from sklearn.utils.parallel import Parallel, delayed
 
-from .._labels import read_classes
+from .._data.labels import read_classes
 from .._rules import check_count
 from ..compat import FromRiver
 from ..compat._kinds import can_predict

@@ -8,8 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._labels import label_list, sorted_classes
-from .._rows import (
+from .._data.containers import (
     as_rows,
     as_weights,
     check_same_length,
@@ -18,6 +17,7 @@ from .._rows import (
     is_arrow,
     take_rows,
 )
+from .._data.labels import label_list, sorted_classes
 from ..datasets import BatchStream
 from ..datasets._sources import is_river_generator
 from ._batch import Batch, RowQueue

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._labels import (
+from .._data.labels import (
     label_array,
     label_keys,
     label_list,

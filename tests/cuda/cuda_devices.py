@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 from cupy_stand_in import StandIn
 
-from skdeepstream._backend import NumpyBackend, cuda, get_backend
+from skdeepstream._kernels import NumpyBackend, cuda, get_backend
 
 
 @contextmanager

@@ -5,7 +5,7 @@ Each function yields argument tuples for the method of its name. ``RNG`` stands 
 
 import numpy as np
 
-from skdeepstream._backend.network_kernels import ACTIVATIONS
+from skdeepstream._kernels.network_kernels import ACTIVATIONS
 
 RNG = object()
 CASES = {}

@@ -5,7 +5,7 @@ import re
 import pytest
 from cuda_emulator import kernel_names
 
-from skdeepstream._backend.cuda.launch import read_source
+from skdeepstream._kernels.cuda.launch import read_source
 
 nvrtc = pytest.importorskip("cuda.bindings.nvrtc", reason='needs pip install ".[test-cuda]"')
 

@@ -11,7 +11,7 @@ from cuda_devices import installed, put, real_card
 from cupy_stand_in import CompileException, CUDARuntimeError, StandIn
 
 from skdeepstream import SDAEClassifier
-from skdeepstream._backend import get_backend
+from skdeepstream._kernels import get_backend
 
 X, y = np.arange(24.0).reshape(8, 3), np.arange(8) % 2
 

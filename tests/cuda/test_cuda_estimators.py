@@ -15,8 +15,8 @@ from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from scipy import sparse
 
 from skdeepstream import RADAEClassifier, RADAERegressor
-from skdeepstream._backend import get_backend
-from skdeepstream._core.state import export
+from skdeepstream._kernels import get_backend
+from skdeepstream._state.parts import export
 from skdeepstream.datasets import make_frame_stream
 from skdeepstream.evaluate import prequential
 

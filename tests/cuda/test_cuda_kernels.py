@@ -12,10 +12,10 @@ from kernel_cases import CASES, RNG, SPOILED, Draw
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
-from skdeepstream._backend import Backend, get_backend
-from skdeepstream._backend.cuda import CudaBackend, Geometry
-from skdeepstream._backend.cuda.launch import read_source
-from skdeepstream._core.state import new_generator
+from skdeepstream._kernels import Backend, get_backend
+from skdeepstream._kernels.cuda import CudaBackend, Geometry
+from skdeepstream._kernels.cuda.launch import read_source
+from skdeepstream._state.parts import new_generator
 
 device = cuda_devices.device
 

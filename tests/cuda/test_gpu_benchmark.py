@@ -11,7 +11,7 @@ from cuda_devices import installed
 from cupy_stand_in import StandIn
 from numpy.testing import assert_allclose
 
-from skdeepstream._backend import get_backend
+from skdeepstream._kernels import get_backend
 
 device, stand_in = cuda_devices.device, cuda_devices.stand_in
 

@@ -1,0 +1,63 @@
+"""One class's network in the per-class memory."""
+
+from copy import copy
+
+import numpy as np
+
+from .._kernels import Array
+from .._state.parts import Part
+from .coder import Coder
+from .network import BeliefNetwork
+from .rearrangement import Rearrangement
+from .steps import Recoding, decode, rounded
+
+
+class ClassModel(Part, kind="class_model"):
+    """One class's network. Its mixture is in the coder's codes; its RBMs are in ``old_knots``."""
+
+    on_device = ("old_knots",)
+
+    def __init__(self, network: BeliefNetwork, n_rows: int, weight: float) -> None:
+        self.backend, self.network = network.backend, network
+        self.n_rows, self.weight = n_rows, weight  # of all its rows so far
+        self.old_knots: Array = None  # None if the knots have not moved since it last learned
+
+    def recoded(self, recoding: Recoding, old: Coder) -> "ClassModel":
+        new = ClassModel(self.network.with_mixture_recoded(recoding), self.n_rows, self.weight)
+        new.old_knots = old.knots.copy() if self.old_knots is None else self.old_knots
+        return new
+
+    def rearranged(self, rearrangement: Rearrangement) -> "ClassModel":
+        new = ClassModel(self.network.rearranged(rearrangement), self.n_rows, self.weight)
+        new.old_knots = None if self.old_knots is None else rearrangement.knots(self.old_knots)
+        return new
+
+    def with_rounded_knots(self) -> "ClassModel":
+        new = copy(self)
+        new.old_knots = None if self.old_knots is None else rounded(self.backend.xp, self.old_knots)
+        return new
+
+    def of_crowds(self, fewest: int) -> "ClassModel | None":
+        """Without any part that stands for fewer rows than this, and would give them away."""
+        if self.n_distinct < fewest:
+            return None
+        new = self.with_rounded_knots()
+        new.network = copy(self.network)
+        new.network.mixture = self.network.mixture and self.network.mixture.of_crowds(fewest)
+        return new
+
+    @property
+    def n_distinct(self) -> int:
+        """The rows that its network has learned, not counting repeats."""
+        return self.network.mixture.n_rows if self.network.mixture else self.n_rows
+
+    def sample(
+        self, n_samples: int, coder: Coder, gibbs_steps: int, rng: np.random.Generator
+    ) -> Array:
+        """Decoded rows."""
+        if self.old_knots is None:
+            return coder.decode(self.network.sample(n_samples, gibbs_steps, rng))
+        xp = self.backend.xp
+        recoding = Recoding(xp, coder.knots, self.old_knots)
+        codes = self.network.sample(n_samples, gibbs_steps, rng, recoding)
+        return decode(xp, codes, self.old_knots)

@@ -1,0 +1,254 @@
+"""Knots that follow the quantiles of each column."""
+
+from copy import copy
+
+import numpy as np
+
+from .._data.rows import COLUMN_MASK
+from .._kernels import Array, Backend
+from .._state.parts import Part
+from . import steps
+from .categories import CategoryCoder
+from .sentinels import lower_fences, lowest_two
+
+_LARGEST = 1e300  # differences between such values are still finite
+_TAIL = 0.02  # the bulk of a column lies between this quantile and its mirror
+_WILD = 10  # an extreme this many bulks away is not allowed to set the range
+_WILD_IF_SPARSE = 1000  # where most values are equal, the rare ones are the signal
+_MOST_PER_ROW = 4  # sketch values; or a class's first row would draw the knots to itself
+_TOLERANCE = 0.1  # knots stay until they are this far off, as a share of the column's code
+
+
+def auto_bins(n_features: int) -> int:
+    """Narrow tables need resolution within a column; wide ones get it from many columns."""
+    return min(max(512 // n_features, 1), 16)
+
+
+class Coder(Part, kind="coder"):
+    """Turns rows in any units into codes between 0 and 1, and back.
+
+    Quantiles come from a sketch: for each class, a few values of each column, drawn independently
+    of the other columns, so that they form no row unless the class has had only a few. Its sketch
+    changes only when it arrives. The range of an absent class is thus never forgotten, while one
+    that moves is followed. A value outside the ``fences`` is a sentinel, and counts as missing,
+    as does any value in a column that has had none.
+
+    A column of categories has none as a number: ``categories`` codes it, and a time's waves.
+    """
+
+    on_device = ("knots", "medians", "lowest", "highest", "fences", "sketches")
+
+    def __init__(self, backend: Backend, n_features: int, n_bins: int, sketch_size: int) -> None:
+        xp = backend.xp
+        self.backend = backend
+        self.sketch_size = sketch_size
+        self.knots = xp.zeros((n_bins + 1, n_features))
+        self.medians = xp.zeros(n_features)
+        # The two most extreme values ever seen on each side, from the outside in.
+        self.lowest = xp.full((2, n_features), np.inf)
+        self.highest = xp.full((2, n_features), -np.inf)
+        self.fences = xp.stack([-self.lowest[0], self.lowest[0]])
+        self.sketches: dict[str, Array] = {}
+        self.counts: dict[str, int] = {}
+        self.categories = CategoryCoder()
+
+    @property
+    def n_features(self) -> int:
+        return self.knots.shape[1]
+
+    @property
+    def n_bins(self) -> int:
+        return len(self.knots) - 1
+
+    def filled(self, X: Array) -> Array:
+        """``X`` with each missing number at its column's median, and then its other codes."""
+        backend, xp, numbers = self.backend, self.backend.xp, self.numbers(X)
+        if self.categories.tallies is None:
+            return numbers
+        codes = backend.upload(self.categories.encode(backend.download(X)))
+        return xp.concatenate([numbers, codes], axis=1)
+
+    def numbers(self, X: Array) -> Array:
+        return self.backend.xp.where(self._present(X), X, self.medians)
+
+    def _without_categories(self, X: Array) -> Array:
+        if not len(self.categories.columns):
+            return X
+        blanks = np.zeros(self.n_features)
+        blanks[self.categories.columns] = np.nan
+        return X + self.backend.upload(blanks)
+
+    def with_categories(self, categories: CategoryCoder) -> "Coder":
+        new = copy(self)
+        new.categories = categories
+        return new
+
+    def _present(self, X: Array) -> Array:
+        return (self.fences[0] < X) & (self.fences[1] > X)
+
+    def _extremes(self) -> tuple[Array, Array]:
+        """Each column's lowest and highest value that is no sentinel; infinite if it has none."""
+        xp = self.backend.xp
+        lowest, highest = (
+            xp.where(self._present(pair[0]) | xp.isinf(pair[1]), pair[0], pair[1])
+            for pair in (self.lowest, self.highest)
+        )
+        return lowest, highest
+
+    def ends(self) -> Array:
+        """The extremes, of shape (2, columns); 0 for a column with no value."""
+        xp = self.backend.xp
+        ends = xp.stack(self._extremes())
+        return xp.where(xp.isinf(ends), 0.0, ends)
+
+    def encode(self, X: Array) -> Array:
+        return steps.encode(self.backend.xp, self.filled(X), self.knots)
+
+    def decode(self, codes: Array) -> Array:
+        return steps.decode(self.backend.xp, codes, self.knots)
+
+    def by_column(self, weights: Array) -> Array:
+        """Weights on codes, as each column's effect from its lowest value to its highest.
+
+        For a column of categories, the length of the weights on their codes.
+        """
+        backend, xp, n_steps = self.backend, self.backend.xp, self.n_bins * self.n_features
+        effects = weights[:, :n_steps].reshape(len(weights), self.n_bins, -1).sum(axis=1)
+        if not len(self.categories.columns):
+            return effects
+        columns, others = np.arange(self.n_features), weights[:, n_steps:]
+        owners = (self.categories.names[:, None] & COLUMN_MASK == columns).astype(np.float32)
+        lengths = xp.sqrt(xp.matmul(others * others, backend.upload(owners)))
+        return xp.where(backend.upload(np.isin(columns, self.categories.columns)), lengths, effects)
+
+    def without(self, numbers: list[int]) -> "Coder":
+        """A coder that has forgotten the values of these classes, until they are next observed."""
+        new, keys = copy(self), {str(number) for number in numbers}
+        new.sketches = {key: values for key, values in self.sketches.items() if key not in keys}
+        new.counts = {key: count for key, count in self.counts.items() if key not in keys}
+        return new
+
+    def of_classes(self, kept: np.ndarray) -> "Coder":
+        """A coder of these classes, numbered anew, without the values of the others' rows."""
+        xp, new = self.backend.xp, copy(self)
+        names = {str(old): str(number) for number, old in enumerate(kept.tolist())}
+        new.sketches = {names[key]: each for key, each in self.sketches.items() if key in names}
+        new.counts = {names[key]: count for key, count in self.counts.items() if key in names}
+        nothing = xp.full((1, self.n_features), np.nan)
+        staying = xp.concatenate([nothing, *new.sketches.values()])
+        gone = xp.concatenate([nothing, *(v for k, v in self.sketches.items() if k not in names)])
+
+        def purged(extremes: Array, sign: int) -> Array:
+            """They go if a sketch shows that they are, or may well be, the others'."""
+            own, others = (lowest_two(xp, nothing, sign * each)[0] for each in (staying, gone))
+            theirs = (extremes[:, None] == gone).any(axis=1) | (others < own)
+            return sign * lowest_two(xp, xp.where(theirs, np.inf, sign * extremes), sign * staying)
+
+        new.lowest, new.highest = purged(self.lowest, 1), purged(self.highest, -1)
+        new.knots, new.categories = steps.rounded(xp, self.knots), self.categories.of_classes(kept)
+        return new
+
+    def frozen(self, keep_values: bool) -> "Coder":
+        """A coder that can no longer observe."""
+        xp, new = self.backend.xp, copy(self)
+        new.sketches, new.counts = {}, {}
+        if not keep_values:
+            new.knots = steps.rounded(xp, self.knots)
+            new.lowest, new.highest = (xp.stack([e, e]) for e in steps.rounded(xp, self.ends()))
+        return new
+
+    def widened(self, n_more: int) -> "Coder":
+        """With more columns at the end, which have had no value."""
+        xp, new = self.backend.xp, copy(self)
+
+        def padded(array: Array, value: float) -> Array:
+            more = xp.full((*array.shape[:-1], n_more), value)
+            return xp.concatenate([array, more], axis=array.ndim - 1)
+
+        new.knots, new.medians = padded(self.knots, 0.0), padded(self.medians, 0.0)
+        new.lowest, new.highest = padded(self.lowest, np.inf), padded(self.highest, -np.inf)
+        new.fences = padded(self.fences, np.inf)
+        new.sketches = {key: padded(values, np.nan) for key, values in self.sketches.items()}
+        return new
+
+    def before(self, later: "Coder") -> "Coder":
+        """This coder, in which a column without values stood for the median that it has later."""
+        xp, new = self.backend.xp, copy(self)
+        new.knots = xp.where(self.fences[0] == np.inf, later.medians, self.knots)
+        return new
+
+    def observed(
+        self, X: Array, labels: np.ndarray | None, horizon: int, rng: np.random.Generator
+    ) -> "Coder":
+        """A coder whose sketches include ``X``. Its knots move only in ``refitted``."""
+        xp, upload = self.backend.xp, self.backend.upload
+        new = copy(self)
+        new.sketches, new.counts = dict(self.sketches), dict(self.counts)
+        X = xp.clip(self._without_categories(X).astype(xp.float64, copy=False), -_LARGEST, _LARGEST)
+        new.lowest = lowest_two(xp, self.lowest, X)
+        new.highest = -lowest_two(xp, -self.highest, -X)
+        labels = np.zeros(len(X), np.int64) if labels is None else labels
+        shape = (self.sketch_size, X.shape[1])
+        columns = xp.arange(X.shape[1])
+        for number in np.unique(labels):
+            key, members = str(number), np.flatnonzero(labels == number)
+            count = min(self.counts.get(key, 0), horizon) + len(members)
+            # One number picks both a row and, by its sign, whether that row replaces the old value.
+            draws = rng.integers(len(members) - count, len(members), shape)
+            picks = upload(np.where(draws < 0, draws % len(members) - len(members), draws))
+            rows = upload(members).take(picks % len(members))
+            values = X.reshape(-1).take(rows * X.shape[1] + columns)
+            if key in self.sketches:
+                old = self.sketches[key]
+                values = xp.where(((picks < 0) | xp.isnan(values)) & ~xp.isnan(old), old, values)
+            new.sketches[key], new.counts[key] = values, count
+        return new
+
+    def refitted(self) -> tuple["Coder", Array]:
+        """A coder whose knots fit its sketches, and whether any moved (a device value)."""
+        xp = self.backend.xp
+        new = copy(self)
+        below = lower_fences(xp, self.lowest, self.highest)
+        below = xp.where(xp.isinf(self.lowest[0]), np.inf, below)
+        new.fences = xp.stack([below, -lower_fences(xp, -self.highest, -self.lowest)])
+        lowest, highest = new._extremes()
+        inner = np.arange(1, self.n_bins) / self.n_bins
+        quantiles = new._quantiles(np.array([0, _TAIL, 0.25, 0.5, 0.75, 1 - _TAIL, 1, *inner]))
+        least, low, quarter, medians, three_quarters, high, most = (quantiles[i] for i in range(7))
+        bulk = xp.where(high > low, high - low, most - least)
+        reach = bulk * xp.where(three_quarters > quarter, _WILD, _WILD_IF_SPARSE)
+        first = xp.where(
+            (low - lowest > reach) & (bulk > 0),
+            xp.maximum(least, low - bulk),
+            xp.minimum(lowest, least),
+        )
+        last = xp.where(
+            (highest - high > reach) & (bulk > 0),
+            xp.minimum(most, high + bulk),
+            xp.maximum(highest, most),
+        )
+        wanted = xp.concatenate([first[None], xp.clip(quantiles[7:], first, last), last[None]])
+        misfit = xp.maximum(self._shift(self.knots, wanted), self._shift(wanted, self.knots))
+        stale = misfit > _TOLERANCE
+        new.knots, new.medians = xp.where(stale, wanted, self.knots), medians.copy()
+        return new, stale.any()
+
+    def _quantiles(self, levels: np.ndarray) -> Array:
+        """Of shape (levels, columns), over all classes alike; 0 for a column with no value yet."""
+        xp = self.backend.xp
+        pooled = xp.concatenate(
+            [values[: _MOST_PER_ROW * self.counts[key]] for key, values in self.sketches.items()]
+        )
+        pooled = xp.sort(xp.where(self._present(pooled), pooled, np.nan), axis=0)  # NaN goes last
+        top = xp.maximum((~xp.isnan(pooled)).sum(axis=0) - 1, 0)
+        ranks = (self.backend.upload(levels)[:, None] * top + 0.5).astype(xp.int64)
+        values = pooled.reshape(-1).take(ranks * pooled.shape[1] + xp.arange(pooled.shape[1]))
+        return xp.where(xp.isnan(values), 0.0, values)
+
+    def _shift(self, knots: Array, others: Array) -> Array:
+        """For each column, how far ``others`` lie from ``knots``, in the code that those define."""
+        xp = self.backend.xp
+        change = steps.encode(xp, others, knots) - steps.encode(xp, knots, knots)
+        inside = abs(change.reshape(len(knots), self.n_bins, -1).mean(axis=1)).max(axis=0)
+        beyond = xp.maximum(others[-1] - knots[-1], knots[0] - others[0])
+        return xp.maximum(inside, beyond / xp.maximum(knots[-1] - knots[0], 1 / _LARGEST))

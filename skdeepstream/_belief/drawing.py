@@ -1,0 +1,94 @@
+"""Real categories and times for generated rows, whose codes are only probabilities."""
+
+import numpy as np
+
+from .._data.rows import COLUMN_BITS
+from .._features import calendar
+from .categories import CategoryCoder, as_keys
+from .tallies import places_among
+
+_HOUR, _WEEK = 3600, 7 * 86_400
+_HOURS = np.arange(0.0, _WEEK, _HOUR)[:, None]
+_HOUR_OF_WEEK = 2  # among the calendar's parts
+_WAVE_VARIANCE = 0.1  # of a generated wave's code about that of its hour
+
+
+def drawn(
+    rows: np.ndarray,
+    numbers: np.ndarray,
+    coder: CategoryCoder,
+    ends: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Decoded ``rows`` of classes ``numbers`` in the user's columns, whose ranges are ``ends``.
+
+    A category is its key without the column. A class gets only what it has had, or else NaN.
+    """
+    values, codes = np.split(rows, [ends.shape[1]], axis=1)
+    waves, shares = np.split(codes, [coder.n_waves], axis=1)
+    values[:, coder.columns] = np.nan
+    values[:, np.setdiff1d(coder.time_columns, coder.waved)] = np.nan
+    if coder.tallies is None:
+        return values
+    for number in np.unique(numbers).tolist():
+        members = np.flatnonzero(numbers == number)
+        for column in coder.columns.tolist():
+            keys, counts = coder.tallies.in_column(column, number)
+            if len(keys):
+                places = places_among(coder.coded, keys)
+                picks = _categories(shares[members], places, counts, rng)
+                values[members, column] = keys[picks] >> COLUMN_BITS
+        for i, column in enumerate(coder.waved.tolist()):
+            keys, counts = coder.tallies.in_column(column, number)
+            hours = as_keys(calendar.parts(_HOURS)[:, _HOUR_OF_WEEK], column)
+            counts = np.append(counts, 0)[places_among(keys, hours)]
+            own = waves[members, i * calendar.N_WAVES : (i + 1) * calendar.N_WAVES]
+            times = _times(values[members, column], own, counts, ends[:, column], rng)
+            precision = coder.precisions[str(column)]
+            values[members, column] = times // precision * precision if precision else times
+    return values
+
+
+def _categories(
+    shares: np.ndarray, places: np.ndarray, counts: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """A category with a code comes as the row's ``shares`` say, and any other by its count."""
+    coded, rare = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
+    picks = np.zeros(len(shares), np.int64)
+    if len(coded):
+        picks = coded[_choices(shares[:, places[coded]] + 1e-9, rng)]
+    if len(rare):
+        others = rng.choice(rare, len(shares), p=counts[rare] / counts[rare].sum())
+        picks = np.where(rng.random(len(shares)) * counts.sum() < counts[rare].sum(), others, picks)
+    return picks
+
+
+def _times(
+    instants: np.ndarray,
+    waves: np.ndarray,
+    counts: np.ndarray,
+    ends: np.ndarray,
+    rng: np.random.Generator,
+) -> np.ndarray:
+    """Each instant moves to the nearest hour of the week like its waves, by the hours' counts."""
+    if not counts.any():
+        return instants
+    own = calendar.waves(_HOURS)
+    weekly = abs(own - calendar.waves(_HOURS + 13 * _WEEK)).max(axis=0) < 1e-3
+    codes = (1 + own[:, weekly]) / 2
+    closeness = (waves[:, weekly] @ codes.T - (codes * codes).sum(axis=1) / 2) / _WAVE_VARIANCE
+    odds = counts * np.exp(closeness - closeness.max(axis=1, keepdims=True))
+    hours = _HOURS[_choices(odds, rng), 0]
+    first, last = np.floor(ends / _HOUR) * _HOUR
+    weeks = np.clip(
+        np.rint((instants - hours) / _WEEK),
+        np.ceil((first - hours) / _WEEK),
+        np.floor((last - hours) / _WEEK),
+    )
+    return np.clip(weeks * _WEEK + hours + _HOUR * rng.random(len(hours)), *ends)
+
+
+def _choices(odds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """One column for each row, in proportion to its odds."""
+    totals = odds.cumsum(axis=1)
+    return (totals[:, :-1] <= rng.random((len(odds), 1)) * totals[:, -1:]).sum(axis=1)

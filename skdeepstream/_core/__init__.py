@@ -1,1 +1,0 @@
-"""The algorithms: arrays in, arrays out, on whichever device the backend holds."""

@@ -1,0 +1,81 @@
+"""Which first-layer units add the least to what the others say, and what losing them costs."""
+
+from typing import NamedTuple
+
+from .._kernels import Array, Backend
+from .network import LIVE, Network
+from .targets import Target
+
+_SAMPLED_UNITS = 64
+STEEPEST_SLOPE = 4  # a partner that barely moves on these rows would be amplified on others
+
+
+class Fold(NamedTuple):
+    """``codes[:, removed]`` is close to ``codes @ slopes + offsets``, with one partner a unit."""
+
+    slopes: Array  # (units, removed); zero in the rows of the removed units
+    offsets: Array  # (removed,)
+
+
+class Activity:
+    """How the first layer's units vary, and vary together, over some rows."""
+
+    def __init__(
+        self, network: Network, x: Array, version: int = LIVE, extra: Array = None
+    ) -> None:
+        self.backend: Backend = network.backend
+        xp = self.backend.xp
+        self.codes = network.encode(x, version, depth=1, extra=extra)
+        self.outgoing = network.layers(version).weights[1]
+        self.means = self.codes.mean(axis=0)
+        self.directions = self.codes - self.means
+        self.lengths = xp.sqrt((self.directions * self.directions).sum(axis=0)) + 1e-6
+        self.directions /= self.lengths
+
+    def _correlations(self, units: Array) -> Array:
+        return self.backend.matmul(self.directions.T, self.directions.take(units, axis=1))
+
+    def cheapest(self, candidates: Array, n_units: int) -> Array:
+        """The candidates whose outgoing signal a partner could best stand in for."""
+        xp = self.backend.xp
+        signal = self.lengths**2 * (self.outgoing * self.outgoing).sum(axis=1)
+        # Only a stronger unit may stand in, or both of a pair of twins would look cheap.
+        rank = signal.argsort().argsort()
+        stronger = rank[:, None] > rank[candidates]
+        explained = (xp.square(self._correlations(candidates)) * stronger).max(axis=0)
+        return candidates[(signal[candidates] * (1 - explained)).argsort()[:n_units]]
+
+    def fold(self, removed: Array) -> Fold:
+        """Regress each removed unit on the remaining unit that is most like it."""
+        xp = self.backend.xp
+        correlations = self._correlations(removed)
+        correlations[removed] = 0
+        slopes = self.lengths[removed] / self.lengths[:, None]
+        correlations *= slopes < STEEPEST_SLOPE
+        slopes *= correlations
+        slopes *= xp.arange(len(slopes))[:, None] == xp.abs(correlations).argmax(axis=0)
+        return Fold(slopes, self.means[removed] - self.means.dot(slopes))
+
+
+def halving_cost(
+    network: Network, target: Target, x: Array, turn: int, extra: Array = None
+) -> Array:
+    """How far the predictions for ``x`` would move if the cheaper half of the units were merged
+    into the rest, as a mean ``Target.divergence``, in a device vector of one value.
+
+    It is tried on a sample of units, which changes with ``turn``. Both predictions are for the
+    same rows, so drift, which swamps any comparison of one chunk with the next, cancels out.
+    """
+    backend, xp, width = network.backend, network.backend.xp, network.width
+    activity = Activity(network, x, extra=extra)
+    stride = -(-width // _SAMPLED_UNITS)
+    candidates = xp.arange(turn % stride, width, stride)
+    removed = activity.cheapest(candidates, (len(candidates) + 1) // 2)
+    fold = activity.fold(removed)
+    trial = activity.codes.copy()
+    trial[:, removed] = backend.matmul(activity.codes, fold.slopes) + fold.offsets
+    twice = None if extra is None else xp.concatenate([extra, extra])
+    both = network.logits(xp.concatenate([activity.codes, trial]), first=1, extra=twice)
+    target.finish(both)
+    harm = target.divergence(both[: len(x)], both[len(x) :])
+    return harm.reshape(1) * (width / len(candidates) / len(x))

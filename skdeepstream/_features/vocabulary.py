@@ -1,0 +1,66 @@
+"""Which categories and words have a row of weights, within a limit on their number."""
+
+import numpy as np
+
+from .._data.rows import COLUMN_BITS, COLUMN_MASK, Bags
+from .._state.parts import Part
+
+_KEPT = 0.75  # of the limit, after the rarest have given way: that should not happen often
+_END = np.iinfo(np.int64).max  # after every key, so that a search always ends on an entry
+
+
+class Vocabulary(Part, kind="vocabulary"):
+    """Keys in ascending order, each with its count and its slot, or -1 until it earns one."""
+
+    def __init__(self) -> None:
+        self.keys = np.array([_END])
+        self.counts: np.ndarray = np.zeros(1, np.float32)
+        self.slots = np.full(1, -1, np.int32)
+        self.n_slots = 0
+        self.free = np.zeros(0, np.int32)
+
+    def look_up(self, keys: np.ndarray) -> np.ndarray:
+        """Each key as its slot, with its column still in the lowest bits; negative for none."""
+        places = self.keys.searchsorted(keys)
+        slots = np.where(self.keys[places] == keys, self.slots[places], np.int64(-1))
+        return slots << COLUMN_BITS | keys & COLUMN_MASK
+
+    def translated(self, bags: Bags) -> Bags:
+        slots = self.look_up(bags.keys)
+        return Bags(bags.sizes, slots, bags.amounts).where(slots >= 0)
+
+    def count(self, keys: np.ndarray, needed: np.ndarray, limit: int) -> np.ndarray:
+        """Count ``keys``. One that has come as often as ``needed`` gets a slot; returns those."""
+        keys, first, counts = np.unique(keys, return_index=True, return_counts=True)
+        needed = needed[first]
+        places = self.keys.searchsorted(keys)
+        is_new = self.keys[places] != keys
+        if is_new.any():
+            at = places[is_new]
+            self.keys = np.insert(self.keys, at, keys[is_new])
+            self.counts, self.slots = np.insert(self.counts, at, 0), np.insert(self.slots, at, -1)
+            places = places + is_new.cumsum() - is_new
+        else:
+            self.counts, self.slots = self.counts.copy(), self.slots.copy()
+        self.counts[places] += counts
+        if len(self.keys) > limit + 1:
+            self._drop_rarest(max(1, int(_KEPT * limit)))
+            places = self.keys.searchsorted(keys)
+            needed = np.where(self.keys[places] == keys, needed, np.inf)
+        due = places[(self.slots[places] < 0) & (self.counts[places] >= needed)]
+        n_fresh = max(0, len(due) - len(self.free))
+        slots = np.concatenate([self.free, self.n_slots + np.arange(n_fresh, dtype=np.int32)])
+        self.slots[due], self.free = slots[: len(due)], slots[len(due) :]
+        self.n_slots += n_fresh
+        return slots[: len(due)]
+
+    def _drop_rarest(self, n_kept: int) -> None:
+        """Counts then halve, so that what was common long ago gives way in its turn."""
+        kept = np.zeros(len(self.keys), bool)
+        kept[(-self.counts[:-1]).argsort(kind="stable")[:n_kept]] = kept[-1] = True
+        self.free = np.concatenate([self.free, self.slots[~kept & (self.slots >= 0)]])
+        self.keys, self.counts, self.slots = (
+            self.keys[kept],
+            self.counts[kept] / 2,
+            self.slots[kept],
+        )

@@ -1,0 +1,1 @@
+"""How a model is held: parts, their axes, undoing a change, and saved formats."""

@@ -1,0 +1,1 @@
+"""The one loop that every stream estimator runs, and what it watches."""

@@ -1,0 +1,214 @@
+"""The autoencoders learn categories, text, times and awkward numbers, and keep their promises."""
+
+import pickle
+from copy import deepcopy
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+from sklearn.base import clone
+from sklearn.datasets import load_digits
+from sklearn.feature_extraction.text import HashingVectorizer
+from subjects import SAVERS, answer, learner_of, refused, teach_in_calls
+
+from skdeepstream import MIDAEClassifier, RADAEClassifier, RADAERegressor, SDAEClassifier
+from skdeepstream._dae import resize
+from skdeepstream._dae.gradient import Batch, Gradient, Objective
+from skdeepstream._features.records import UNSEEN, Records
+from skdeepstream._kernels import get_backend
+from skdeepstream.compat import to_river
+from skdeepstream.datasets import make_frame_stream
+
+MODELS = [
+    RADAEClassifier(16, chunk_size=50, warm_up=(1, 4), pool_size=120, random_state=0),
+    MIDAEClassifier(16, chunk_size=50, pool_size=60, increment_init=4, random_state=0),
+    RADAERegressor(16, chunk_size=50, max_categories=150, random_state=0),
+    SDAEClassifier.from_paper(hidden_layer_sizes=16, chunk_size=50, random_state=0),
+]
+each_model = pytest.mark.parametrize("model", MODELS, ids=lambda model: type(model).__name__)
+
+
+def parcels(model, n_rows):
+    regression = isinstance(model, RADAERegressor)
+    options = {"batch_size": n_rows, "text": True, "regression": regression, "random_state": 0}
+    return next(iter(make_frame_stream(n_batches=2, **options)))
+
+
+def held_out_score(X, y, n_held=500, size=100, **params):
+    model = SDAEClassifier(32, random_state=0, **params)
+    return teach_in_calls(model, X[:-n_held], y[:-n_held], size).score(X[-n_held:], y[-n_held:])
+
+
+def numbers(n_rows, seed=0):
+    rng = np.random.default_rng(seed)
+    y = rng.integers(3, size=n_rows)
+    return rng.normal(size=(3, 6))[y] + rng.normal(size=(n_rows, 6)), y
+
+
+@each_model
+def test_every_form_and_every_cut_into_chunks_gives_one_model(model):
+    X, y = parcels(model, 300)
+    expected = answer(teach_in_calls(clone(model), X, y, 50), X)
+    table = pa.Table.from_pandas(X, preserve_index=False)
+    for form in (X, table, pl.from_arrow(table), X.to_dict("records")):
+        assert_array_equal(answer(clone(model).partial_fit(form, y), form), expected)
+    assert clone(model).partial_fit(X, y).components_.shape[1] == X.shape[1]
+
+
+@each_model
+def test_a_saved_or_refused_model_goes_on_as_before(model):
+    X, y = parcels(model, 400)
+    model = clone(model).partial_fit(X[:260], y[:260]).partial_fit(X[260:262], y[260:262])
+    twins, rate = [save(model) for save in SAVERS], model.learning_rate_init
+    with refused("'12 kg'"):
+        model.partial_fit(X[262:].assign(weight=[*X["weight"][263:], "12 kg"]), y[262:])
+    with refused("diverged"):
+        model.set_params(learning_rate_init=1e300).partial_fit(X[262:], y[262:])
+    expected = answer(model.set_params(learning_rate_init=rate).partial_fit(X[262:], y[262:]), X)
+    for twin in twins:
+        assert_array_equal(answer(twin.partial_fit(X[262:], y[262:]), X), expected)
+
+
+@pytest.mark.parametrize("sentinel", [-9999, 1e9])
+def test_sentinels_cost_no_more_than_gaps(sentinel):
+    X, y = load_digits(return_X_y=True)
+    spoiled = np.random.default_rng(0).random(X.shape) < 0.05
+    with_gaps = held_out_score(np.where(spoiled, np.nan, X), y)
+    assert held_out_score(np.where(spoiled, sentinel, X), y) > with_gaps - 0.025
+
+
+@pytest.mark.parametrize("change", [lambda X: np.exp(3 * X), lambda X: -(X**5)])
+def test_a_monotone_change_hardly_matters(change):
+    X, y = numbers(3000)
+    assert held_out_score(change(X), y, 1000) > held_out_score(X, y, 1000) - 0.02
+
+
+def test_rounding_is_not_taken_for_spread():
+    X, y = numbers(1500)
+    still = np.where(np.random.default_rng(0).random((1500, 4)) < 0.01, 0.1 + 0.2, 0.3)
+    X = np.hstack([X, still])
+    model = teach_in_calls(SDAEClassifier(32, random_state=0), X, y, 100)
+    assert_allclose(model.predict_proba(X.astype(np.float32)), model.predict_proba(X), atol=1e-3)
+
+
+@pytest.mark.parametrize("size", [100, 3500])
+def test_ids_are_names(size):
+    rng = np.random.default_rng(0)
+    ids = rng.integers(60, size=4000)
+    X = pd.DataFrame(rng.normal(size=(4000, 3)), columns=list("abc"))
+    X["id"] = pd.Categorical(1000 + ids)
+    assert held_out_score(X, rng.integers(3, size=60)[ids], size=size) > 0.95
+
+
+def test_unique_ids_cost_little_accuracy_and_bounded_memory():
+    X, y = numbers(4000)
+    frame = pd.DataFrame(X).add_prefix("x").assign(id=[f"row-{i}" for i in range(4000)])
+    model, sizes = SDAEClassifier(32, max_categories=300, pool_size=300, random_state=0), []
+    for part in (slice(1500), slice(1500, 3000)):
+        sizes.append(len(pickle.dumps(teach_in_calls(model, frame[part], y[part], 100))))
+    assert sizes[1] < 1.1 * sizes[0]
+    assert held_out_score(frame, y, 1000) > held_out_score(X, y, 1000) - 0.015
+
+
+def test_the_hour_and_the_weekday_are_learned_for_dates_never_seen():
+    minutes = np.random.default_rng(0).integers(5, 75, size=4000).cumsum()
+    times = pd.Series(pd.Timestamp("2024-01-01") + pd.to_timedelta(minutes, "min"))
+    is_open = times.dt.hour.between(9, 16) & (times.dt.day_of_week < 5)
+    assert held_out_score(times.to_frame("at"), is_open.to_numpy(), 1000) > 0.97
+
+
+@pytest.mark.parametrize(
+    ("letters", "space"),
+    [("abcdefghij", " "), ("山川田中大小本日月水火木金土人口目耳手足雨石花草竹米犬虫貝車", "")],
+)
+@pytest.mark.parametrize("hashed", [False, True])
+def test_one_word_among_many_decides(letters, space, hashed):
+    rng = np.random.default_rng(0)
+    words = np.array(["".join(word) for word in rng.choice(list(letters), (200, 4))])
+    y = rng.integers(4, size=1000)
+    chosen = np.column_stack([y + 4 * rng.integers(3, size=1000), rng.integers(12, 200, (1000, 5))])
+    texts = [(" " if hashed else space).join(rng.permutation(row)) for row in words[chosen]]
+    X = HashingVectorizer().transform(texts) if hashed else pd.DataFrame({"text": texts})
+    model = teach_in_calls(SDAEClassifier(16, random_state=0), X[:800], y[:800], 100)
+    assert model.score(X[800:], y[800:]) > 0.93
+    assert model.components_.shape == (16, X.shape[1])
+    assert sparse.issparse(model.components_) == hashed
+
+
+def test_wide_rows_pay_for_no_bins():
+    X = np.random.default_rng(0).normal(size=(200, 64))
+    model = SDAEClassifier(8).partial_fit(X, X[:, 0] > 0)
+    assert learner_of(model).trainer.network.sizes[0] == 64
+
+
+def test_resizing_carries_the_categories_along():
+    X, y = parcels(MODELS[0], 200)
+    model = SDAEClassifier(12, averaging_rows=0, readout_window=0, random_state=0).partial_fit(X, y)
+    before, network = model.predict_proba(X), learner_of(model).trainer.network
+    silenced = deepcopy(model)
+    learner_of(silenced).trainer.network.embedding.weights[:, :12] = 0
+    assert np.abs(silenced.predict_proba(X) - before).max() > 0.01
+    resize.increment(network, 1, np.random.default_rng(0))
+    for layers in map(network.layers, (0, 1)):  # the new unit becomes a twin of unit 3
+        layers.weights[0][:, 12], layers.biases[0][12] = (
+            layers.weights[0][:, 3],
+            layers.biases[0][3],
+        )
+        layers.weights[1][[3, 12]] = layers.weights[1][3] / 2
+    network.embedding.weights[:, 12] = network.embedding.weights[:, 3]
+    resize.merge(network, np.array([[12], [3]]))
+    assert_allclose(model.predict_proba(X), before, atol=1e-5)
+
+
+def test_the_embeddings_gradient_matches_finite_differences():
+    X, y = parcels(MODELS[0], 40)
+    network = learner_of(SDAEClassifier(6, activation="tanh").partial_fit(X, y)).trainer.network
+    rng = np.random.default_rng(0)
+    x, extra = (rng.normal(size=(5, n)).astype(np.float32) for n in (network.sizes[0], 8))
+    labels, deltas = np.arange(5) % 2, np.zeros_like(extra)
+    batch = Batch(x, labels, np.ones(5, np.float32), None, extra=extra, extra_delta=deltas)
+    Gradient(network).hybrid(network, batch, Objective(0.0, False, 0.0), rng)
+
+    def losses(shift):
+        outputs = network.logits(x, extra=extra + shift)
+        get_backend("cpu").softmax(outputs)
+        return -np.log(outputs[np.arange(5), labels].astype(np.float64))
+
+    steps = np.eye(8, dtype=np.float32) / 100
+    expected = np.transpose([50 * (losses(step) - losses(-step)) for step in steps])
+    assert_allclose(deltas, expected, atol=1e-3)
+
+
+def test_a_record_is_the_shrunken_mean_of_the_earlier_outcomes():
+    records = Records()
+    records.clear(np.arange(3))
+    slots = np.repeat([0, 1], 300)[:, None]
+    records.count(slots, slots[:, 0] * 2.0, np.ones(600))  # standardised, -1 and 1
+    given = records.look_up(np.array([[0], [1], [2], [-1]]))
+    assert_allclose(np.sinh(given[:2, 0]) / 2, np.array([-300, 300]) / 305, rtol=1e-3)
+    assert_array_equal(given[2:], [[UNSEEN, 0]] * 2)
+
+
+@pytest.mark.parametrize("max_iter", [1, 6])
+def test_records_leak_no_label(max_iter):
+    X, y = numbers(2000)
+    noise = np.random.default_rng(1).integers(400, size=2000).astype(str)
+    frame = pd.DataFrame(X).add_prefix("x").assign(shop=np.char.add("shop-", noise))
+    model = SDAEClassifier(32, max_iter=max_iter, random_state=0)
+    without = clone(model).fit(X[:1000], y[:1000]).score(X[1000:], y[1000:])
+    assert model.fit(frame[:1000], y[:1000]).score(frame[1000:], y[1000:]) > without - 0.04
+
+
+def test_river_feeds_categories_and_dates_under_any_keys():
+    X, y = parcels(MODELS[0], 60)
+    rows, direct = X.set_axis(range(4), axis=1).to_dict("records"), clone(MODELS[0])
+    adapter = to_river(clone(direct))
+    for row, label in zip(rows, y, strict=True):
+        adapter.learn_one(row, label)
+        direct.partial_fit([list(row.values())], [label])
+    expected = direct.predict_proba(X.to_numpy()[:1])[0]
+    assert_allclose(list(adapter.predict_proba_one(rows[0]).values()), expected, rtol=1e-5)
