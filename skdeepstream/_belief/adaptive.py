@@ -10,7 +10,7 @@ from .._state.parts import new_generator
 from .._state.rollback import rolled_back_on_failure
 from .._stream.drift import DriftTest
 from .._stream.history import History
-from .._stream.learner import Learner
+from .._stream.base import Learner
 from .coder import Coder
 from .drawing import drawn
 from .memory import Memory
@@ -45,7 +45,6 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
     and for a while the better of the two students predicts.
     """
 
-    changed_in_place = ("rng", "drift_test")
 
     def __init__(
         self, memory: Memory, n_features: int, n_bins: int, settings: Settings, seed: int

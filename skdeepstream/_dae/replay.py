@@ -1,251 +1,173 @@
-"""The two pools, and which of their rows join each gradient step."""
+"""The pools of past rows, and which of them join each gradient step."""
 
 import math
-from collections.abc import Iterator
-from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
-from .._features.coder import Coder, Inputs
-from .._kernels import Array, Backend
+from .._state.axes import places_in
+from .._state.packing import packed
 from .._state.parts import Part
-from .pools import (
-    FULL_SHARE_ROWS,
-    BalancedPool,
-    DissimilarPool,
-    Examples,
-    Pool,
-    RecentPool,
-    Selection,
-    classes_of,
-)
+from .._state.rollback import will_write
+from .._stream.examples import Examples
 from .settings import Settings
-from .trainer import GAIN_ROWS, Lesson
+from .store import RowStore
 
-_SAMPLE_ROWS = 512  # on which units are compared before a merge
-NEARLY_EXPLAINED, _NOISE_DISCOUNT = 0.1, 0.9
-_MISSED_SHARE = 0.4  # of ``replay_rows``: so many more are rows that were missed
-_FEWEST_MISSES, _MOST_MISSES, _RARE_MISSES = 8, 1000, 0.05  # rows, rows, and a share
-_SURVEYED_ROWS = 5000  # the last, among which the coder looks
+_POOLS = ("recent", "diverse", "hard", "latest")
+_SURVEYED_ROWS = 5000
 
 
 class Replay(Part, kind="replay"):
-    """The paper's B_r, ``recent``, and its B_ft, ``diverse``. Rows are scaled as they are drawn."""
+    """A pool is an array of places in the ``store``:
 
-    changed_in_place = ("recent", "diverse")
+    - ``recent`` has the newest rows, oldest first: the paper's B_r;
+    - ``diverse`` is its B_ft. It has whole chunks whose labels are unlike each other's (Equation 3)
+      or, with no ``similarity_threshold``, the newest rows of each class, with equal room for all;
+    - ``hard`` has the rows that MI-DAE has set aside;
+    - ``latest`` has at least a chunk, however small the pools are, for statistics. Until the first
+      label comes it takes unlabelled rows.
+    """
 
-    def __init__(self, backend: Backend, settings: Settings, n_columns: int) -> None:
-        self.backend = backend
-        # A whole chunk can be read back, however small the pool, while the next may be undone.
-        spare = 2 * max(settings.chunk_size, GAIN_ROWS)
-        self.recent = RecentPool(backend, n_columns, settings.pool_size, spare)
-        diverse = BalancedPool if settings.similarity_threshold is None else DissimilarPool
-        self.diverse = diverse(backend, n_columns, settings.pool_size, settings.chunk_size)
-        self.class_counts = np.zeros(0, np.int64)  # since the pools were last emptied
-        self.n_kept = 0  # rows in the recent pool's slots, members or not
-        self.missed = np.zeros(0, np.int64)  # the ages of the latest rows that were missed
+    axes = dict.fromkeys(_POOLS, (None,)) | {
+        "histograms": (None, "class"),
+        "class_rows": ("class",),
+        "diverse_rows": ("class",),
+    }
 
-    def add(self, new: Examples, n_classes: int) -> None:
-        recent = self.recent
-        recent.add(*new)
-        counts = np.bincount(classes_of(new.labels), minlength=n_classes)
-        counts[: len(self.class_counts)] += self.class_counts
-        self.class_counts = counts
-        self.n_kept = min(self.n_kept + len(new.labels), self.recent.n_slots)
-        most = min(max(_SURVEYED_ROWS, recent.n_slots - recent.capacity), recent.n_slots)
-        recent.n_recalled = min(recent.n_recalled + len(new.labels), most)
+    def __init__(self, n_columns: int) -> None:
+        self.store = RowStore(n_columns)
+        self.recent, self.diverse, self.hard, self.latest = np.zeros((4, 0), np.int64)
+        self.histograms = np.zeros((0, 0))  # of the labels of the diverse pool's chunks
+        # Of the stream since the pools were last emptied, and of the diverse pool.
+        self.class_rows, self.diverse_rows = np.zeros((2, 0), np.int64)
 
-    def note_misses(self, wrong: np.ndarray) -> None:
-        """Of the rows that were just added."""
-        ages = np.concatenate([self.missed + len(wrong), len(wrong) - np.flatnonzero(wrong)])
-        self.missed = ages[ages <= len(self.recent)][-_MOST_MISSES:]
+    def _used(self) -> np.ndarray:
+        is_used = np.zeros(len(self.store.weights), bool)
+        for name in _POOLS:
+            is_used[getattr(self, name)] = True
+        return np.flatnonzero(is_used)
 
-    def relabel_newest(self, labels: np.ndarray) -> None:
-        self.recent.labels[self.recent.newest(len(labels))] = labels
+    def compact(self, saved: dict[str, Any]) -> dict[str, Any]:
+        pools = {name: packed(saved[name]) for name in _POOLS}
+        return saved | pools | {"store": self.store.only(saved["store"], self._used())}
 
-    def newest_rows(self, n_rows: int) -> Array:
-        return self.recent.newest_rows(n_rows)
+    def concept_changed(self, n_since: int) -> None:
+        self.recent, self.latest = (_last(pool, n_since) for pool in (self.recent, self.latest))
+        self.diverse, self.histograms = self.diverse[:0], self.histograms[:0]
+        self.class_rows, self.diverse_rows = self._counts(self.recent), self._counts(self.diverse)
 
-    def scattered_rows(self, n_rows: int) -> Array:
-        n_past = min(self.n_kept, _SURVEYED_ROWS)
-        ages = np.arange(n_past, 0, -1)
-        if n_past > n_rows:  # all of the newest; the rest by the golden ratio, to follow no cycle
-            older = np.sort(np.arange(n_rows - GAIN_ROWS) * 0.6180339887 % 1)[::-1]
-            older = GAIN_ROWS + 1 + (older * (n_past - GAIN_ROWS)).astype(np.int64)
-            ages = np.concatenate([older, ages[-GAIN_ROWS:]])
-        return self.recent.rows.take(self.backend.upload(self.recent.by_age(ages)), axis=0)
+    def reindexed(self, axis: str, sources: np.ndarray) -> bool:
+        """Erase the rows of classes that are forgotten, and those that may be of any class."""
+        store = self.store
+        if axis == "class" and (sources >= 0).all():
+            store.classes = places_in(sources, store.classes)
+            store.targets = store.classes[:, None].astype(np.float64)
+            for name in _POOLS:
+                setattr(self, name, (pool := getattr(self, name))[store.classes[pool] >= 0])
+            store.erase_all_but(self._used())
+        return False
 
-    def close_chunk(self, settings: Settings) -> Selection:
-        """Offer the chunk that has just ended to the diverse pool, and say where its rows are."""
-        kept = self.recent.take(self.recent.newest(min(settings.chunk_size, len(self.recent))))
-        if isinstance(self.diverse, BalancedPool):
-            self.diverse.add(*kept)
-        elif settings.similarity_threshold is not None:
-            self.diverse.offer(kept, settings.similarity_threshold)
-        return Selection(self.recent, self.recent.newest(settings.chunk_size))
+    def _counts(self, places: np.ndarray) -> np.ndarray:
+        return np.bincount(self.store.classes[places], minlength=len(self.class_rows))
 
-    def forget(self, n_rows_kept: int) -> None:
-        """Drop what was stored before a change, which would now teach the wrong answer."""
-        self.recent.keep_newest(n_rows_kept)
-        self.diverse.clear()
-        kept = classes_of(self.recent.labels[self.recent.members()])
-        self.class_counts = np.bincount(kept, minlength=len(self.class_counts))
+    def hold(self, new: Examples, classes: np.ndarray, encodings: np.ndarray) -> np.ndarray:
+        """Store rows in no pool. Their places are good until more rows come."""
+        if not self.store.has_room(len(new)):
+            self.store.make_room(len(new), self._used())
+        return self.store.add(new, classes, encodings)
 
-    def lesson(
-        self,
-        new: Examples,
-        coder: Coder,
-        settings: Settings,
-        rng: np.random.Generator,
-        unexplained: float | None = None,
-    ) -> Lesson:
-        """The newest rows, in order and in batches, each with some replayed rows.
+    def add(self, places: np.ndarray, settings: Settings, labelled: bool = True) -> None:
+        n_latest = max(settings.chunk_size, min(settings.pool_size, _SURVEYED_ROWS))
+        self.latest = _last(np.append(self.latest, places), n_latest)
+        if labelled:
+            self.recent = _last(np.append(self.recent, places), settings.pool_size)
+            self.class_rows = self.class_rows + self._counts(places)
 
-        Given how much of the labels is ``unexplained``, the draw suits it. Where that is little, a
-        miss is a hard row. Where it is much, a rare class's few rows would be learned by heart.
-        """
-        diverse_share = settings.diverse_share * (1 - _NOISE_DISCOUNT * (unexplained or 0))
-        with_misses = unexplained is not None and unexplained < NEARLY_EXPLAINED
-        # What is left of the error then is lack of fit, which more steps cure.
-        is_halved = unexplained is not None and unexplained < NEARLY_EXPLAINED / 2
-        is_halved = is_halved and new.labels.dtype.kind == "i"  # an amount's batches are small
-        edges = batch_edges(len(new.labels), math.ceil(settings.batch_size / (1 + is_halved)))
-        drawn = self._draw(edges[-1] - np.array(edges[1:]), settings, diverse_share, rng)
-        missed = self._draw_misses(len(edges) - 1, settings, rng) if with_misses else []
-        return self._dealt(new, missed, drawn, edges, coder)
+    def retarget(self, targets: np.ndarray) -> None:
+        """Replace those of the newest rows."""
+        places = _last(self.latest, len(targets))
+        will_write(self.store.targets, places)
+        self.store.targets[places] = _last(targets, len(places))
 
-    def _dealt(
-        self,
-        new: Examples,
-        missed: list[Examples],
-        drawn: list[Selection],
-        edges: list[int],
-        coder: Coder,
-    ) -> Lesson:
-        taken = (pool.take(slots) for pool, slots in drawn)
-        rows = Examples.joined([new, *missed, *taken], self.backend)
-        order, stops = _interleave(edges, len(rows.labels))
-        lesson = self._lesson(rows.picked(order, self.backend), stops, coder)
-        n_new = [stop - start for start, stop in pairwise(edges)]
-        return lesson._replace(offsets=self._offsets(drawn, order), n_new=n_new)
+    def newest(self, n_rows: int) -> np.ndarray:
+        """The last labelled rows, which the recent pool may be too small for."""
+        places = _last(self.latest, n_rows)
+        return places[self.store.classes[places] >= 0]
 
-    def old_rows(self, coder: Coder, settings: Settings, rng: np.random.Generator) -> Lesson | None:
-        """One batch's replayed rows alone, if there are to be any."""
-        drawn = self._draw(np.zeros(1, np.int64), settings, settings.diverse_share, rng)
-        return self._review(drawn, coder) if drawn else None
+    def scattered(self, n_rows: int) -> np.ndarray:
+        """At most so many of the latest rows, by the golden ratio, so as to follow no cycle."""
+        if len(self.latest) <= n_rows:
+            return self.latest
+        return self.latest[-1 - (np.arange(n_rows) * 0.6180339887 % 1 * len(self.latest)).astype(int)]
 
-    def rehearsal(
-        self,
-        pool: Pool | str,
-        max_rows: int,
-        coder: Coder,
-        settings: Settings,
-        rng: np.random.Generator,
-    ) -> Iterator[Lesson]:
-        """Batches of at most ``max_rows`` in all, from ``"recent"``, ``"diverse"`` or a pool."""
-        source = pool if isinstance(pool, Pool) else getattr(self, pool)
-        if not len(source) or not max_rows:
+    def close_chunk(self, settings: Settings, n_rows: int) -> None:
+        """Offer the chunk's ``n_rows`` to the diverse pool."""
+        chunk, limit = _last(self.recent, n_rows), settings.similarity_threshold
+        if not len(chunk):
             return
-        slots = source.members() if len(source) <= max_rows else source.draw(rng.random(max_rows))
-        if isinstance(source, BalancedPool):
-            slots = rng.permutation(slots)  # its members are sorted by class
-        edges = batch_edges(len(slots), settings.batch_size + settings.replay_rows)
-        for start, stop in pairwise(edges):
-            yield self._review([Selection(source, slots[start:stop])], coder)
+        both = np.append(self.diverse, chunk)
+        if limit is None:
+            classes, counts = self.store.classes[both], self._counts(both)
+            n_dropped = counts - _fair_shares(counts, settings.pool_size)
+            order = classes.argsort(kind="stable")
+            self.diverse = both[order][np.arange(len(both)) >= (counts.cumsum() - counts + n_dropped).repeat(counts)]
+        else:
+            histogram = self._counts(chunk) / np.linalg.norm(self._counts(chunk))
+            if (self.histograms @ histogram < limit).all():
+                self.diverse = _last(both, settings.pool_size)
+                n_chunks = max(1, len(self.diverse) // len(chunk))
+                self.histograms = np.vstack([self.histograms, histogram])[-n_chunks:]
+        self.diverse_rows = self._counts(self.diverse)
 
-    def sample(self, coder: Coder, rng: np.random.Generator) -> Inputs:
-        """Rows of both pools, so that a unit which only an absent class uses does not look idle."""
-        pools: list[Pool] = [pool for pool in (self.recent, self.diverse) if len(pool)]
-        n_rows = _SAMPLE_ROWS // len(pools)
-        drawn = [Selection(pool, pool.draw(rng.random(n_rows))) for pool in pools]
-        return self._review(drawn, coder).inputs
+    def draw(self, ages: np.ndarray, settings: Settings, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+        """``replay_rows`` places for each batch, whose newest row has so many after it.
 
-    def _draw(
-        self, ages: np.ndarray, settings: Settings, diverse_share: float, rng: np.random.Generator
-    ) -> list[Selection]:
-        """Rows for the batches whose newest rows have ``ages``: one for each in turn, and so on."""
-        if not settings.replay_rows:
-            return []
-        n_diverse = round(settings.replay_rows * diverse_share) if len(self.diverse) else 0
-        uniforms = rng.random((len(ages), settings.replay_rows))
-        # Log-uniform ages give every time scale its share. The last few batches' rows are left
-        # out while there are others, for they have only just been learned.
+        Also says how many of them, at the end, are from the diverse pool.
+        """
+        n_rows = settings.replay_rows if len(self.recent) else 0
+        n_diverse = round(n_rows * settings.diverse_share) if len(self.diverse) else 0
+        uniforms = rng.random((len(ages), n_rows))
+        # Log-uniform ages give every time scale its share. The last batch's rows are left out while
+        # there are others, for they have only just been learned.
         oldest = np.maximum(len(self.recent) - ages, 1)[:, None]
-        youngest = np.minimum(2 * settings.batch_size, (oldest + 3) / 4)
-        drawn = youngest * ((oldest + 1) / youngest) ** uniforms[:, n_diverse:]
-        drawn = np.minimum(
-            np.minimum(drawn.astype(np.int64), oldest) + ages[:, None], len(self.recent)
-        )
-        parts = [Selection(self.recent, self.recent.by_age(drawn).T.ravel())]
-        if n_diverse:
-            slots = self.diverse.draw(uniforms[:, :n_diverse])
-            parts.append(Selection(self.diverse, slots.T.ravel()))
-        return parts
+        youngest = np.minimum(settings.batch_size, (oldest + 3) / 4)
+        drawn = (youngest * ((oldest + 1) / youngest) ** uniforms[:, n_diverse:]).astype(np.int64)
+        recent = self.recent[-np.minimum(drawn + ages[:, None], len(self.recent))]
+        diverse = self.diverse[(uniforms[:, :n_diverse] * len(self.diverse)).astype(np.int64)]
+        return np.concatenate([recent, diverse], axis=1), n_diverse
 
-    def _draw_misses(
-        self, n_batches: int, settings: Settings, rng: np.random.Generator
-    ) -> list[Examples]:
-        """Where misses are rare, most batches would hold none, and so teach nothing. Each gets
-        some, which together weigh what they would in a plain draw."""
-        n_each = round(_MISSED_SHARE * settings.replay_rows)
-        missed = self.missed[self.missed <= len(self.recent)]
-        if not n_each or not _FEWEST_MISSES <= len(missed) < _RARE_MISSES * len(self.recent):
-            return []
-        ages = missed[rng.integers(len(missed), size=n_batches * n_each)]
-        rows = self.recent.take(self.recent.by_age(ages))
-        share = len(missed) / len(self.recent) / _MISSED_SHARE
-        return [rows._replace(weights=rows.weights * share)]
-
-    def _review(self, parts: list[Selection], coder: Coder) -> Lesson:
-        """The selected rows as one batch."""
-        rows = Examples.joined([pool.take(slots) for pool, slots in parts], self.backend)
-        lesson = self._lesson(rows, [0, len(rows.labels)], coder)
-        return lesson._replace(offsets=self._offsets(parts, np.arange(len(rows.labels))))
-
-    def _lesson(self, rows: Examples, stops: list[int], coder: Coder) -> Lesson:
-        upload, inputs = (
-            self.backend.upload,
-            coder.code(rows.rows, rows.words, records=rows.records),
-        )
-        return Lesson(inputs, upload(rows.labels), upload(_shares(rows.weights, stops)), stops)
-
-    def _offsets(self, parts: list[Selection], order: np.ndarray) -> Array:
-        """What to add to the logits of rows in this ``order``, which end with ``parts``."""
-        log_ratios = self._log_ratios(parts[-1].pool) if parts else None
-        if log_ratios is None:
+    def diverse_offsets(self, settings: Settings) -> np.ndarray | None:
+        """A balanced pool shows a rare class more often than the stream does. With the logarithm of
+        that ratio added to the outputs, it teaches what the class looks like, and not that it is
+        common."""
+        if settings.similarity_threshold is not None or np.count_nonzero(self.diverse_rows) < 2:
             return None
-        is_drawn = order >= len(order) - len(parts[-1].slots)
-        return self.backend.upload(is_drawn[:, None]) * self.backend.upload(log_ratios)
+        ratios = np.where(self.diverse_rows, self.diverse_rows / np.maximum(self.class_rows, 1), 1)
+        return np.log(ratios, dtype=np.float32)
 
-    def _log_ratios(self, pool: Pool) -> np.ndarray | None:
-        """The balanced pool shows a rare class far more often than the stream does. With the log
-        of that ratio added, its rows teach what the class looks like, and not that it is common."""
-        if not isinstance(pool, BalancedPool) or pool.labels.dtype.kind == "f":
-            return None
-        ratios = 1 / np.maximum(self.class_counts, FULL_SHARE_ROWS)
-        return np.log(ratios / ratios.min(), dtype=np.float32)
+    def rehearsal(self, pool: str, max_rows: int, settings: Settings, rng: np.random.Generator) -> np.ndarray:
+        """The whole of a pool, or ``max_rows`` of it drawn at random."""
+        places = getattr(self, pool)
+        if len(places) > max_rows:
+            return places[(rng.random(max_rows) * len(places)).astype(np.int64)]
+        is_sorted = pool == "diverse" and settings.similarity_threshold is None
+        return rng.permutation(places) if is_sorted else places
 
 
-def batch_edges(n_rows: int, most: int) -> list[int]:
+def batch_edges(n_rows: int, most: float) -> np.ndarray:
     """Where to cut rows into batches of at most ``most``. The cuts are even, because a last batch
     of a few rows would move the weights as far as any other, and be mostly noise."""
-    n_batches = math.ceil(n_rows / most)
-    return [batch * n_rows // n_batches for batch in range(n_batches + 1)]
+    n_batches = min(math.ceil(n_rows / most), n_rows)
+    return np.arange(n_batches + 1) * n_rows // max(n_batches, 1)
 
 
-def _interleave(edges: list[int], n_rows: int) -> tuple[np.ndarray, list[int]]:
-    """An order for the new rows and the replayed rows after them that puts each batch's together,
-    and where each batch starts and stops in it. Replayed rows are dealt to the batches in turn."""
-    n_batches, n_new = len(edges) - 1, edges[-1]
-    n_replayed = (n_rows - n_new) // n_batches
-    batch_of_new = (np.arange(1, n_new + 1) * n_batches - 1) // n_new
-    batch_of_row = np.concatenate([batch_of_new, np.arange(n_rows - n_new) % n_batches])
-    stops = [edge + batch * n_replayed for batch, edge in enumerate(edges)]
-    return batch_of_row.argsort(kind="stable"), stops
+def _last(array: np.ndarray, n_rows: int) -> np.ndarray:
+    return array[max(len(array) - n_rows, 0) :]
 
 
-def _shares(weights: np.ndarray, stops: list[int]) -> np.ndarray:
-    """``weights`` as float32 that sum to 1 within each batch."""
-    bounds = np.array(stops)
-    totals = np.add.reduceat(weights, bounds[:-1]).repeat(bounds[1:] - bounds[:-1])
-    return (weights / totals).astype(np.float32)
+def _fair_shares(wanted: np.ndarray, capacity: int) -> np.ndarray:
+    """``wanted``, capped at the highest common limit under which the sum fits."""
+    ascending = np.sort(wanted)
+    limits = (capacity - ascending.cumsum() + ascending) // np.arange(len(wanted), 0, -1)
+    binding = np.flatnonzero(ascending > limits)
+    return np.minimum(wanted, limits[binding[0]]) if len(binding) else wanted

@@ -15,16 +15,12 @@ class Settings(Part, kind="autoencoder_settings"):
     chunk_size: int
     corruption: float
     diverse_share: float
-    forget_on_drift: bool
     label_smoothing: float
-    learning_rate_init: float
-    loss: str
+    learning_rate_init: float | None  # None for "auto", which follows the inputs and the stream
     max_categories: int
-    max_history: int
-    max_waiting: int
+    n_steps: int
     pool_size: int
     pretrain_rows: int
-    readout_window: int
     reconstruction_share: float
     reconstruction_weight: float
     regularization: float
@@ -32,6 +28,4 @@ class Settings(Part, kind="autoencoder_settings"):
     scaling: str
     self_training: float
     similarity_threshold: float | None
-    slowing_rows: int  # after which the rate has fallen by the root of 2; 0 for never
     solver: str
-    steps_per_batch: int  # the parameter n_steps

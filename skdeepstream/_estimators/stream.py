@@ -9,7 +9,7 @@ import numpy as np
 from .._data.reading import to_device
 from .._kernels import Array, Backend
 from .._state.parts import new_generator
-from .._stream.learner import Learner
+from .._stream.base import Learner
 from .base import Estimator
 from .parameters import (
     AUTO,

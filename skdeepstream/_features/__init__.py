@@ -1,1 +1,1 @@
-"""From the user's columns to what a network takes: scaled values, bins, and learned rows."""
+"""From columns to what a network takes: ramps, waves, target encodings and embedding slots."""

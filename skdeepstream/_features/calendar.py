@@ -1,4 +1,4 @@
-"""A time's place in the day, the week and the year. All in UTC, and on the host."""
+"""A time's place in the day, the week and the year."""
 
 import numpy as np
 
@@ -21,6 +21,11 @@ def waves(seconds: np.ndarray) -> np.ndarray:
     return values.reshape(len(seconds), -1)
 
 
+def part(seconds: np.ndarray, which: np.ndarray) -> np.ndarray:
+    """A part of each time, as a whole number that no other part gives; NaN where it is missing."""
+    return np.floor(seconds / _UNITS[which]) % _CYCLES[which] + _LABELS[which]
+
+
 def parts(seconds: np.ndarray) -> np.ndarray:
-    """Likewise, whole numbers to be learned as categories; NaN where it is missing."""
-    return (np.floor(seconds[..., None] / _UNITS) % _CYCLES + _LABELS).reshape(len(seconds), -1)
+    """For (rows, columns), every ``part`` of each column in turn."""
+    return part(seconds[..., None], np.arange(N_PARTS)).reshape(len(seconds), -1)

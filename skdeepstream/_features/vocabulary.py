@@ -12,6 +12,8 @@ _END = np.iinfo(np.int64).max  # after every key, so that a search always ends o
 class Vocabulary(Part, kind="vocabulary"):
     """Keys in ascending order, each with its count and its slot, or -1 until it earns one."""
 
+    axes = {"keys": ("key",), "counts": ("key",), "slots": ("key",), "free": (None,)}
+
     def __init__(self) -> None:
         self.keys = np.array([_END])
         self.counts: np.ndarray = np.zeros(1, np.float32)
@@ -53,6 +55,15 @@ class Vocabulary(Part, kind="vocabulary"):
         self.slots[due], self.free = slots[: len(due)], slots[len(due) :]
         self.n_slots += n_fresh
         return slots[: len(due)]
+
+    def keep(self, kept: np.ndarray) -> np.ndarray:
+        """Keep only the marked keys that have a slot, and close up. Returns their old slots."""
+        kept = kept & (self.slots >= 0)
+        kept[-1] = True
+        old = self.slots[kept][:-1].astype(np.int64)
+        self.keys, self.counts, self.n_slots = self.keys[kept], self.counts[kept], len(old)
+        self.slots, self.free = np.append(np.arange(len(old)), -1).astype(np.int32), self.free[:0]
+        return old
 
     def _drop_rarest(self, n_kept: int) -> None:
         """Counts then halve, so that what was common long ago gives way in its turn."""

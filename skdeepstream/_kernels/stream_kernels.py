@@ -15,6 +15,24 @@ _BLOCK = 32_768  # values in a temporary that stays in the cache
 class StreamKernels(Arrays):
     """What a device provides for the pools, the read-out and merging."""
 
+    block_values = 2**24  # in a temporary array
+
+    def ramps(self, values: Array, columns: Array, coding: Array) -> Array:
+        """``clip((values[:, columns] - centre) * slope, low, high)``, or ``blank`` for NaN.
+
+        ``coding`` has those five as its float64 rows. The result is float32.
+        """
+        xp, (centre, slope), (low, high, blank) = self.xp, coding[:2], coding[2:].astype(np.float32)
+        out = xp.empty((len(values), len(columns)), np.float32)
+        size = 1 + self.block_values // (len(columns) + 1)
+        for start in range(0, len(values), size):
+            lines = values[start : start + size].take(columns, axis=1) - centre
+            lines *= slope
+            block = out[start : start + size]
+            xp.minimum(xp.maximum(lines.astype(np.float32), low), high, out=block)
+            block[...] = xp.where(block == block, block, blank)
+        return out
+
     @abstractmethod
     def standardise(
         self, rows: Array, index: Array, centre: Array, factor: Array, limit: float, out: Array
@@ -42,6 +60,8 @@ class StreamKernels(Arrays):
 
 
 class NumpyStreamKernels(StreamKernels):
+    block_values = _BLOCK
+
     def standardise(
         self, rows: Array, index: Array, centre: Array, factor: Array, limit: float, out: Array
     ) -> None:

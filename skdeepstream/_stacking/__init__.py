@@ -1,1 +1,1 @@
-"""The read-out: a learner around another, which blends its answers with the latest labels."""
+"""Mixing the experts with the latest rows, and calibrating the quantiles of the result."""

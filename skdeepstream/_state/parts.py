@@ -1,7 +1,9 @@
 """Models as trees of builtins and NumPy arrays, for saving and for moving between devices."""
 
 from abc import ABC
+from collections.abc import Mapping
 from copy import deepcopy
+from types import MappingProxyType
 from typing import Any, ClassVar, TypeVar
 
 import numpy as np
@@ -27,7 +29,9 @@ class Part:
 
     kind: ClassVar[str]
     on_device: ClassVar[tuple[str, ...]] = ()  # the attributes whose arrays live on the device
-    changed_in_place: ClassVar[tuple[str, ...]] = ()  # see ``rollback``
+    # For each array, the name of each axis that other arrays share, or None: see ``axes.reindex``.
+    axes: Mapping[str, tuple[str | None, ...]] = MappingProxyType({})
+    blanks: ClassVar[Mapping[str, Any]] = {}  # the value of an array's new entries, if it is not 0
     backend: Backend
 
     def __init_subclass__(cls, kind: str | None = None) -> None:
@@ -44,6 +48,13 @@ class Part:
     def rebuild(self) -> None:
         """Make the underscored attributes (views, buffers, caches) from the saved ones."""
 
+    def reindexed(self, axis: str, sources: np.ndarray) -> bool:
+        """Follow a change of ``axis`` in what ``axes`` cannot describe. Says if there was any."""
+        return False
+
+    def concept_changed(self, n_since: int) -> None:
+        """Hear that what was learned before the newest ``n_since`` rows is no longer true."""
+
     def compact(self, saved: dict[str, Any]) -> dict[str, Any]:
         """Its ``saved`` attributes, with large arrays ``packed``. ``restore`` unpacks them."""
         return saved
@@ -57,6 +68,17 @@ def altered(part: P, **attributes: Any) -> P:
     new = object.__new__(type(part))
     vars(new).update(vars(part), **attributes)
     return new
+
+
+def shallow_copy(part: P) -> P:
+    """A new tree of parts that shares the old one's arrays."""
+
+    def copied(value: Any) -> Any:
+        if isinstance(value, Part):
+            return shallow_copy(value)
+        return list(map(copied, value)) if type(value) is list else value
+
+    return altered(part, **{name: copied(value) for name, value in vars(part).items()})
 
 
 def duplicate(value: Any) -> Any:

@@ -20,10 +20,15 @@ class DriftTest(Part, kind="drift_test"):
     rows. The rows before a change are dropped, but only a rise of ``least_rise`` is reported.
     """
 
+    axes = {"misses": (None,)}
+
     def __init__(self, threshold: float = 17.5, least_rise: float = 0) -> None:
         self.threshold = threshold
         self.least_rise = least_rise
         self.misses = np.zeros(1, np.int64)  # the running total, before each row and after the last
+
+    def clear(self) -> None:
+        self.misses = self.misses[-1:]
 
     def update(self, wrong: np.ndarray) -> int:
         """Take the next predictions' outcomes (True for a miss), oldest first.

@@ -1,12 +1,15 @@
-"""What a stream classifier asks of the model behind it."""
+"""What the loop asks of the model inside it."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._kernels import Array
+from .._data.rows import Rows
+from .._nn.heads import Head
 from .._state.parts import Part
-from .history import History
+from .examples import Examples
 
 
 class DivergenceError(ValueError):
@@ -20,79 +23,84 @@ class DivergenceError(ValueError):
         )
 
 
-class Learner(Part, ABC):
-    """A model that learns from pieces of a stream. No piece runs past the end of a chunk.
+class Opinions(NamedTuple):
+    """On the host."""
 
-    Rows come as C-ordered float32 or float64 device arrays in the user's units. They may hold
-    NaN, and may be the caller's own memory: never change or keep them. Classes are numbered in
-    order of arrival, so a number never changes its meaning.
+    outputs: np.ndarray  # of each expert, for the head: (experts, rows, outputs)
+    base: np.ndarray  # the outputs that are the answer where there is no stacker: (rows, outputs)
+    encodings: np.ndarray  # whatever must be stored with the rows: (rows, sources, ...)
+
+
+class Update(NamedTuple):
+    """Rows that have passed the gate, of which there may be none."""
+
+    examples: Examples  # with the user's weights, and the targets as the head would store them
+    weights: np.ndarray  # as multiples of the recent mean
+    is_new: np.ndarray  # False for a row that was learned before
+    encodings: np.ndarray  # from the rows' forecast
+    earlier_targets: np.ndarray  # to replace those of the last rows before them
+    rescaling: tuple[np.ndarray, np.ndarray] | None  # see ``Followed``
+    chunk_error: float | None  # from 0 to 1, if the rows end a chunk
+    n_samples_seen: int
+
+
+class Learner(Part, ABC):
+    """The experts, and how they train. Rows come on the host, and in the user's units.
+
+    Classes are numbered in order of arrival, so a number never changes its meaning. A learner hears
+    of new or forgotten classes and of new columns through ``reindex`` on the axes "class" and
+    "column". A snapshot of it has lost the axis "pooled".
     """
 
-    history: History
-    n_rows: int  # taken so far
-    drifted: bool  # whether drift was found while learning the last piece
+    @property
+    @abstractmethod
+    def history_columns(self) -> Mapping[str, Any]:
+        """The dtype of each value that ``update`` gives at the end of a chunk."""
+
+    @property
+    @abstractmethod
+    def n_experts(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def kinds(self) -> np.ndarray:
+        """Of the columns, as far as it has adopted them."""
 
     @abstractmethod
-    def room(self) -> int:
-        """How many more rows complete the current chunk; at least 1."""
+    def adopt(self, kinds: np.ndarray, head: Head) -> None:
+        """Make room for columns of these kinds, and for the head's outputs."""
 
     @abstractmethod
-    def learn(
-        self,
-        X: Array,
-        labels: np.ndarray,
-        weights: np.ndarray | None,
-        n_classes: int,
-        repeated: bool,
-    ) -> None:
-        """Learn a piece, or raise and change nothing.
-
-        ``labels`` (int64) and ``weights`` (positive float64) are on the host. ``n_classes``
-        never falls, and counts declared classes that have no row yet. ``repeated`` marks rows that
-        were learned before, in a later pass of ``fit``, whose errors therefore prove nothing.
-        """
+    def opinions(self, rows: Rows) -> Opinions:
+        """Changes nothing, not even a buffer."""
 
     @abstractmethod
-    def probabilities(self, X: Array) -> Array:
-        """Float32, of shape (rows, classes), on the device. Changes nothing, not even a buffer."""
+    def outline(self, values: np.ndarray) -> np.ndarray:
+        """One float32 of about unit size a column, to compare rows by."""
 
     @abstractmethod
-    def reconstruction_error(self, X: Array) -> Array:
-        """One float32 a row, on the device. Changes nothing."""
+    def longest_piece(self) -> float:
+        """How many rows it can be given at once, and still be tested on later ones soon enough."""
+
+    @abstractmethod
+    def update(self, update: Update, head: Head) -> Mapping[str, Any]:
+        """Learn the rows. At the end of a chunk, gives its entries for the history."""
+
+    @abstractmethod
+    def latest_values(self, n_rows: int) -> np.ndarray:
+        """Those of the last rows learned, oldest first, as far as it keeps any."""
+
+    @abstractmethod
+    def reconstruction_error(self, rows: Rows) -> np.ndarray: ...
 
     @abstractmethod
     def widths(self) -> tuple[int, ...]:
         """Today's hidden layer sizes."""
 
     @abstractmethod
-    def filters(self) -> Array:
-        """First-layer weights of shape (units, features), on the device."""
+    def filters(self) -> np.ndarray:
+        """First-layer weights of shape (units, columns)."""
 
     @abstractmethod
-    def novelty(self, X: Array) -> Array:
-        """For each row, the share of recent rows that were less odd: see ``Ranks``.
-
-        Float64, on the device. Changes nothing.
-        """
-
-    @abstractmethod
-    def snapshot(self, keep_rows: bool) -> "Learner":
-        """A small copy that can do all that only reads, and shares no array that learning changes.
-
-        It is saved like any part. With ``keep_rows`` it predicts exactly as this does; without, it
-        holds no training row, raw or scaled.
-        """
-
-    @abstractmethod
-    def forget(self, kept: np.ndarray) -> None:
-        """Keep only these classes, numbered anew in this order, and erase the others' rows.
-
-        ``kept`` is ascending, and not empty. It is called on a copy, so it need not be undone.
-        """
-
-    @abstractmethod
-    def add_columns(self, n_more: int) -> None:
-        """Take rows with more columns at their end, which were missing in all rows so far.
-
-        It is called on a copy, so it need not be undone. ``Estimator._configure`` follows.
-        """
+    def freeze(self, keep_rows: bool) -> None:
+        """Drop all that only learning needs. It is called on a copy that shares its arrays."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ..._kernels import Array, Backend
+from ..._kernels import Array, get_backend
 from ..._state.parts import Part, altered
 from .columns import ColumnWatch
 from .landmarks import Landmarks
@@ -10,10 +10,9 @@ from .oddness import Oddness, Opinions
 
 
 class Lookout(Part, kind="lookout"):
-    changed_in_place = ("columns", "oddness")
 
-    def __init__(self, backend: Backend, n_columns: int) -> None:
-        self.backend = backend
+    def __init__(self, n_columns: int) -> None:
+        self.backend = backend = get_backend("cpu")
         self.columns = ColumnWatch(backend, n_columns)
         self.oddness = Oddness(backend, n_columns)
 

@@ -32,7 +32,6 @@ class Oddness(Part, kind="oddness"):
     """Keeps the evidence on a sample of the latest rows, as it was before they were learned."""
 
     on_device = ("scores", "waiting_rows", "waiting_opinions")
-    changed_in_place = ("landmarks",)
 
     def __init__(self, backend: Backend, n_columns: int) -> None:
         self.backend = backend

@@ -1,0 +1,1 @@
+"""What decides the width: a fixed rule, MI-DAE's rule, Q-learning, or the user."""

@@ -1,0 +1,61 @@
+"""How each of the two networks learns.
+
+No rule asks how noisy a stream is. The autoencoder is keen, its small companion is careful, and
+the stacker finds out which of them this stream calls for.
+"""
+
+import math
+from typing import NamedTuple
+
+from .._nn.training import Recipe
+from .settings import Settings
+
+COMPANION_WIDTH = 32
+_RATE, _FAN_IN = 0.006, 200  # on more inputs than so many it is lower
+_SLOWING_ROWS, _SLOWEST = 5000, 7  # the rate falls as the root of 1 + rows / these, up to the last
+_AVERAGED_SHARE = 1 / 5  # of the stream so far, at most: the first weights are the worst
+_EARLY_ROWS, _EARLY_STEPS = 2000, 2  # so many more steps a row at first, and half that by then
+
+
+class Temperament(NamedTuple):
+    """The rates are multiples of the learning rate. ``regularization`` scales the rest."""
+
+    rate: float
+    embedding_rates: tuple[float, float]
+    decay: float
+    dropout: float
+
+
+_TEMPERAMENTS = (
+    Temperament(rate=1.0, embedding_rates=(3.3, 5.0), decay=0.03, dropout=0.0),
+    Temperament(rate=0.5, embedding_rates=(0.8, 0.3), decay=0.06, dropout=0.25),
+)
+
+
+def batch_size(settings: Settings, n_rows: int) -> float:
+    """New rows a step, ``n_rows`` into a concept. Early on, more steps on replayed rows pay."""
+    early = _EARLY_STEPS / (1 + n_rows / _EARLY_ROWS) if settings.replay_rows else 0
+    return settings.batch_size / (1 + early)
+
+
+def recipe(settings: Settings, place: int, n_inputs: int, n_rows: int, rows_a_step: float) -> Recipe:
+    """For the network at ``place``, ``n_rows`` into a concept."""
+    own, rate = _TEMPERAMENTS[place], settings.learning_rate_init
+    # The embedding's steps shrink by themselves, and would learn rows by heart at a high rate.
+    first_rate = min(rate or _RATE, _RATE)
+    if rate is None:
+        # Every weight moves by about the rate, so a unit's input moves with the root of its fan-in.
+        slowing = min(1 + n_rows / _SLOWING_ROWS, _SLOWEST) * max(1, n_inputs / _FAN_IN)
+        rate = _RATE / math.sqrt(slowing)
+    horizon = min(settings.averaging_rows, _AVERAGED_SHARE * n_rows)
+    return Recipe(
+        rate=rate * own.rate,
+        embedding_rates=(first_rate * own.embedding_rates[0], first_rate * own.embedding_rates[1]),
+        decay=own.decay * settings.regularization * min(rate * own.rate, 0.1),
+        corruption=settings.corruption,
+        hidden_keys=own.dropout * settings.regularization,
+        dropout=own.dropout * settings.regularization,
+        reconstruction_weight=0.0 if place else settings.reconstruction_weight,
+        reconstruction_interval=round(1 / settings.reconstruction_share),
+        averaging=rows_a_step / settings.n_steps / horizon if horizon else 1.0,
+    )

@@ -1,0 +1,1 @@
+"""Networks of dense layers over an embedding, their heads, and how they train and resize."""

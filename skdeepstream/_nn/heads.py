@@ -1,0 +1,318 @@
+"""A head is all that depends on the kind of target: its loss, its link, and what counts as a miss.
+
+A network's *outputs* become *scores*, which can be averaged and added to, and those become
+*answers*. Scores and answers have one entry for each class, label or number: the axis "class".
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit, xlogy
+
+from .._kernels import Array, Backend
+from .._state.parts import Part
+
+_FLOOR = 0.002  # added to a probability before its logarithm, so that no expert has a veto
+_TINY = 1e-30
+
+
+class Goals(NamedTuple):
+    """What some rows' outputs should be."""
+
+    truth: Array  # float32, (rows, classes)
+    weights: Array  # of each row's loss, or of each of its targets'; (rows, 1) or as ``truth``
+    offsets: Array = None  # added to the outputs, for rows that were drawn with other class shares
+
+    def of(self, rows: slice) -> "Goals":
+        return Goals(*(None if array is None else array[rows] for array in self))
+
+
+class Followed(NamedTuple):
+    """What a learner must do after its head has seen more targets."""
+
+    stored: np.ndarray  # the targets as the pools are to hold them; may reach back before the rows
+    rescaling: tuple[np.ndarray, np.ndarray] | None = None  # a factor and a shift for each output
+    has_leapt: bool = False  # whether the latest residuals are no longer true
+
+
+class Slopes(NamedTuple):
+    """Of the loss in the scores, for the stacker's Newton step. All of shape (rows, classes)."""
+
+    evidence: np.ndarray  # with an axis between for its pieces, and in the units of the others
+    gradient: np.ndarray
+    curvature: np.ndarray
+
+
+class Head(Part, ABC):
+    n_quantiles = 0  # that it predicts of each target
+    can_guess = False  # whether a sure answer for an unlabelled row can serve as its label
+    least_drift = 0.0  # the smallest rise in the share of misses that is reported
+
+    @property
+    @abstractmethod
+    def n_classes(self) -> int: ...
+
+    @property
+    def n_outputs(self) -> int:
+        return self.n_classes
+
+    def classes_of(self, targets: np.ndarray) -> np.ndarray:
+        """By which pools are balanced and rows are familiar. Most heads have only one."""
+        return np.zeros(len(targets), np.int64)
+
+    def truth(self, targets: np.ndarray) -> np.ndarray:
+        """The answers that would have been right."""
+        return targets
+
+    def outcomes(self, stored: np.ndarray) -> np.ndarray:
+        """One number of about unit size a row, for target encoding; NaN if it is not known."""
+        return self.truth(stored)[:, 0]
+
+    @abstractmethod
+    def goals(self, stored: np.ndarray, weights: np.ndarray, smoothing: float) -> Goals:
+        """On the host."""
+
+    @abstractmethod
+    def slope(self, backend: Backend, goals: Goals, outputs: Array) -> None:
+        """Turn the network's outputs into the weighted loss's slope in them."""
+
+    @abstractmethod
+    def scores(self, outputs: np.ndarray) -> np.ndarray:
+        """Along the last axis."""
+
+    @abstractmethod
+    def answers(self, scores: np.ndarray) -> np.ndarray: ...
+
+    def quantiles(self, outputs: np.ndarray) -> np.ndarray:
+        """Of shape (rows, classes, n_quantiles), measured from the scores."""
+        return np.zeros((len(outputs), self.n_classes, 0))
+
+    @abstractmethod
+    def observations(self, truth: np.ndarray, base: np.ndarray) -> np.ndarray:
+        """What the window of the latest rows holds of each, of shape (rows, kinds, classes)."""
+
+    @abstractmethod
+    def evidence(self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray) -> list[np.ndarray]:
+        """What the stacker weighs, each piece broadcasting to (rows, classes).
+
+        ``scores`` has the base's, then each expert's. ``vote`` is the neighbours' mean of the
+        ``observations``, and ``recent`` their means over the latest rows, for several horizons.
+        The first piece is the answer's score if no other is trusted.
+        """
+
+    @abstractmethod
+    def slopes(self, evidence: np.ndarray, answers: np.ndarray, truth: np.ndarray) -> Slopes: ...
+
+    @abstractmethod
+    def judge(self, answers: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each row's error, for ``history_``, and whether it counts as a miss."""
+
+    @abstractmethod
+    def follow(
+        self,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        base: np.ndarray | None,
+        answers: np.ndarray,
+        is_explained: Callable[[int], bool],
+    ) -> Followed:
+        """Take note of the next rows, and of what was predicted of them, if anything could be.
+
+        ``is_explained(n)`` says whether a column changed along with the last ``n`` rows.
+        """
+
+    def relative(self, error: float) -> float:
+        """An error from ``judge`` as a number from 0 to 1, for the controller."""
+        return error
+
+    @abstractmethod
+    def losses(self, answers: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """One a row, which a few wrong targets cannot blow up."""
+
+    @abstractmethod
+    def doubt(self, answers: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+        """For each row, a number that is larger where the answer is less sure."""
+
+    @abstractmethod
+    def lead(self, answers: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """How much more ``answers`` say what they do than ``others``, for ``explain``."""
+
+    @abstractmethod
+    def divergence(self, before: np.ndarray, after: np.ndarray) -> float:
+        """The mean harm of giving one set of answers for the other."""
+
+
+class _Probabilities(Head, ABC):
+    """What classes and labels share."""
+
+    axes = {"totals": ("class",), "floors": ("class",)}
+    blanks = {"floors": _TINY}
+
+    def __init__(self) -> None:
+        self.totals, self.n_rows = np.zeros(0), 0.0  # weighted, since the last change of concept
+        self.floors = np.zeros(0)
+        self.rebuild()
+
+    def rebuild(self) -> None:
+        self._shares = ((self.totals + 1 / max(self.n_classes, 2)) / (self.n_rows + 1)).astype(np.float32)
+        self._floors = self.floors.astype(np.float32)
+
+    @property
+    def n_classes(self) -> int:
+        return len(self.totals)
+
+    def concept_changed(self, n_since: int) -> None:
+        self.totals, self.n_rows = np.zeros_like(self.totals), 0.0
+        self.rebuild()
+
+    def goals(self, stored: np.ndarray, weights: np.ndarray, smoothing: float) -> Goals:
+        """Smoothed towards the classes' shares, which overstates no rare class."""
+        truth = self.truth(stored).astype(np.float32, copy=False)
+        if smoothing:
+            truth += smoothing * (self._shares - truth)
+        return Goals(truth, weights[:, None].astype(np.float32))
+
+    def observations(self, truth: np.ndarray, base: np.ndarray) -> np.ndarray:
+        return np.nan_to_num(np.stack([truth, truth - base], axis=1, dtype=np.float32), copy=False)
+
+    @abstractmethod
+    def _link(self, probabilities: np.ndarray) -> np.ndarray: ...
+
+    def evidence(self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray) -> list[np.ndarray]:
+        base, *experts = self._link(self.answers(scores))
+        about_rows = [base, *(expert - base for expert in experts), self._link(vote[:, 0])]
+        about_labels = [np.log(self._shares), *recent.swapaxes(0, 1).reshape(-1, self.n_classes)]
+        return [base, *about_rows, vote[:, 1], *about_labels]
+
+    def follow(
+        self,
+        targets: np.ndarray,
+        weights: np.ndarray,
+        base: np.ndarray | None,
+        answers: np.ndarray,
+        is_explained: Callable[[int], bool],
+    ) -> Followed:
+        self.totals = self.totals + weights @ np.nan_to_num(self.truth(targets))
+        self.n_rows += float(weights.sum())
+        # A rare class's floor is lower, or the floor alone would overstate its probability.
+        self.floors = _FLOOR * np.minimum((self.totals + 1) / (self.totals + 1).mean(), 1)
+        self.rebuild()
+        return Followed(targets)
+
+    def losses(self, answers: np.ndarray, truth: np.ndarray) -> np.ndarray:
+        """The Brier score."""
+        return np.nansum((answers - truth) ** 2, axis=1)
+
+
+class Classes(_Probabilities, kind="class_head"):
+    """One class a row, under a softmax.
+
+    The loss is the cross-entropy or, if ``binary``, the paper's sum of one binary cross-entropy a
+    class (its Equation 2).
+    """
+
+    can_guess = True
+
+    def __init__(self, binary: bool = False) -> None:
+        super().__init__()
+        self.binary = binary
+
+    def classes_of(self, targets: np.ndarray) -> np.ndarray:
+        return targets[:, 0].astype(np.int64)
+
+    def truth(self, targets: np.ndarray) -> np.ndarray:
+        return (targets == np.arange(self.n_classes)).astype(np.float32)
+
+    def outcomes(self, stored: np.ndarray) -> np.ndarray:
+        return (stored[:, 0] == 0).astype(np.float64)
+
+    def goals(self, stored: np.ndarray, weights: np.ndarray, smoothing: float) -> Goals:
+        return super().goals(stored, weights, 0.0 if self.binary else smoothing)
+
+    def slope(self, backend: Backend, goals: Goals, outputs: Array) -> None:
+        if goals.offsets is not None:
+            outputs += goals.offsets
+        backend.softmax(outputs)
+        if self.binary:
+            odds = outputs / backend.xp.maximum(1 - outputs, 1e-7) * (1 - goals.truth) - goals.truth
+            outputs *= -odds.sum(axis=1, keepdims=True)
+            outputs += odds
+        else:
+            outputs -= goals.truth
+        outputs *= goals.weights
+
+    def scores(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def answers(self, scores: np.ndarray) -> np.ndarray:
+        powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
+        return powers / powers.sum(axis=-1, keepdims=True)
+
+    def _link(self, probabilities: np.ndarray) -> np.ndarray:
+        return np.log(probabilities + self._floors)
+
+    def slopes(self, evidence: np.ndarray, answers: np.ndarray, truth: np.ndarray) -> Slopes:
+        # Half the Hessian, half the outer product of the gradients: the second holds the step
+        # back where the experts are sure and wrong, and the Hessian vanishes.
+        return Slopes(evidence - evidence @ answers[..., None], answers - truth, (answers + truth) / 2)
+
+    def judge(self, answers: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        wrong = answers.argmax(axis=1) != truth.argmax(axis=1)
+        return wrong, wrong
+
+    def doubt(self, answers: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+        return 1 - answers.max(axis=1)
+
+    def lead(self, answers: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """In the log odds of the predicted class."""
+        is_chosen = answers.argmax(axis=1)[:, None] == np.arange(self.n_classes)
+        both = np.stack([answers, others]).astype(np.float64)
+        odds = ((both * is_chosen).sum(axis=2) + _TINY) / ((both * ~is_chosen).sum(axis=2) + _TINY)
+        return np.log(odds[0] / odds[1])
+
+    def divergence(self, before: np.ndarray, after: np.ndarray) -> float:
+        return float(xlogy(before, (before + 1e-6) / (after + 1e-6)).sum(axis=1).mean())
+
+
+class Labels(_Probabilities, kind="label_head"):
+    """Several labels a row, each 0, 1 or unknown, and each under a logistic function of its own."""
+
+    def goals(self, stored: np.ndarray, weights: np.ndarray, smoothing: float) -> Goals:
+        truth, weights, _ = super().goals(stored, weights, smoothing)
+        return Goals(np.nan_to_num(truth), weights * (truth == truth))
+
+    def slope(self, backend: Backend, goals: Goals, outputs: Array) -> None:
+        outputs[...] = (1 / (1 + backend.xp.exp(-outputs)) - goals.truth) * goals.weights
+
+    def scores(self, outputs: np.ndarray) -> np.ndarray:
+        return outputs
+
+    def answers(self, scores: np.ndarray) -> np.ndarray:
+        return expit(scores)
+
+    def _link(self, probabilities: np.ndarray) -> np.ndarray:
+        return np.log((probabilities + self._floors) / (np.maximum(1 - probabilities, 0) + _FLOOR))
+
+    def slopes(self, evidence: np.ndarray, answers: np.ndarray, truth: np.ndarray) -> Slopes:
+        gradient = answers - truth
+        return Slopes(evidence, gradient, (answers * (1 - answers) + gradient**2) / 2)
+
+    def judge(self, answers: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The error is the Hamming loss, and a row with any wrong label is a miss."""
+        n_wrong = (np.abs(truth - (answers > 0.5)) > 0.5).sum(axis=1)
+        return n_wrong / np.maximum((truth == truth).sum(axis=1), 1), n_wrong > 0
+
+    def doubt(self, answers: np.ndarray, quantiles: np.ndarray) -> np.ndarray:
+        return np.minimum(answers, 1 - answers).sum(axis=1)
+
+    def lead(self, answers: np.ndarray, others: np.ndarray) -> np.ndarray:
+        raise ValueError(
+            "explain gives one number a cell, and this model predicts several labels. Use "
+            "feature_importances_, or train a model on the one label that is to be explained."
+        )
+
+    def divergence(self, before: np.ndarray, after: np.ndarray) -> float:
+        both = [np.stack([p, 1 - p]) + 1e-6 for p in (before, after)]
+        return float(xlogy(both[0], both[0] / both[1]).sum(axis=0).mean())
