@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from sklearn.exceptions import NotFittedError
+from sklearn.frozen import FrozenEstimator
+from sklearn.pipeline import Pipeline
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -42,3 +44,10 @@ def can_predict(model: Any) -> bool:
     except NotFittedError:
         return False
     return True
+
+
+def is_frozen(model: Any) -> bool:
+    """Whether it only predicts: a snapshot, a FrozenEstimator, or a pipeline ending in one."""
+    if isinstance(model, Pipeline):
+        return is_frozen(model.steps[-1][1])
+    return isinstance(model, FrozenEstimator) or getattr(model, "_is_snapshot", False)

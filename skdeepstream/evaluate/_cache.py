@@ -5,21 +5,10 @@ import pickle
 import re
 from os import PathLike
 from pathlib import Path
-from typing import Any
 
 import joblib
 
 from ._result import PrequentialResult
-
-
-def fingerprint(value: Any) -> str:
-    """A hash of the contents; of what cannot be pickled, such as a lambda, only of its repr."""
-    if isinstance(value, dict):
-        return joblib.hash([(name, fingerprint(part)) for name, part in sorted(value.items())])
-    try:
-        return joblib.hash(value)
-    except Exception:
-        return joblib.hash(re.sub(r" at 0x[0-9a-fA-F]+", "", repr(value)))
 
 
 def path_of(folder: str | PathLike[str], stream: str, model: str, seed: int, *keys: str) -> Path:

@@ -16,6 +16,7 @@ import numpy as np
 
 from .._data.containers import to_host
 from .._data.labels import label_keys
+from ..compat._kinds import is_frozen
 from ._baselines import PreviousValue
 from ._batch import Batch
 from ._drift import AlarmLog
@@ -51,7 +52,7 @@ class Contestant:
         self._task = rules.task
         self.tally = self._task.tally(SAMPLE_SIZE if self._needs_sample else 0)
         self._window: deque[Answer] = deque(maxlen=rules.window)
-        self._has_learned = False
+        self._is_frozen = self._has_learned = is_frozen(model)
         self._takes_weights = takes(model, "sample_weight")
         self._recorded_at, self._scored_by = array("q"), array("q")
         self.alarms = AlarmLog()
@@ -78,6 +79,14 @@ class Contestant:
             self.seconds["predict_seconds"] += seconds
             self.tally.add(answers)
             self._window.extend(answers)
+        if not self._is_frozen:
+            self._teach(step, rules)
+        if rules.curriculum:  # the last task waits for the labels that are still to come
+            self._close_tasks(rules.curriculum.ends[:-1], step.n_samples_seen, rules)
+        if step.record:
+            self._record(step.n_samples_seen, rules)
+
+    def _teach(self, step: Step, rules: Rules) -> None:
         start = time.perf_counter()
         if step.unlabeled and rules.use_unlabeled and hasattr(self.model, "partial_fit_unlabeled"):
             self.model.partial_fit_unlabeled(step.unlabeled.X)
@@ -86,10 +95,6 @@ class Contestant:
         self.seconds["learn_seconds"] += time.perf_counter() - start
         if step.lesson:
             self.alarms.listen(self.model, step.n_samples_seen)
-        if rules.curriculum:  # the last task waits for the labels that are still to come
-            self._close_tasks(rules.curriculum.ends[:-1], step.n_samples_seen, rules)
-        if step.record:
-            self._record(step.n_samples_seen, rules)
 
     def _learn(self, lesson: Batch, rules: Rules) -> None:
         X, y = lesson.X, self._task.to_array(lesson.y)
@@ -205,5 +210,7 @@ def _flat(values: Any) -> np.ndarray:
 
 
 def takes(model: Any, argument: str) -> bool:
+    if is_frozen(model):  # it learns nothing, so it misses nothing
+        return True
     parameters = inspect.signature(model.partial_fit).parameters.values()
     return any(p.name == argument or p.kind is p.VAR_KEYWORD for p in parameters)

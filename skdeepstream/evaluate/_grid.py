@@ -2,6 +2,7 @@
 
 import inspect
 import math
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from itertools import product
@@ -14,12 +15,13 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._rules import integer
 from ..compat._kinds import can_predict
 from . import _cache
+from ._fingerprint import fingerprint, fingerprint_stream
 from ._grid_result import GridResult
 from ._prequential import copy_and_name, name_models, prequential
 from ._progress import ProgressBar
 from ._result import PrequentialResult
 from ._seeding import check_repeatable, seeded_arguments, seeded_model
-from ._tasks import task_of
+from ._tasks import Task, task_of
 
 _OPTIONS = set(inspect.signature(prequential).parameters) - {"models", "X", "random_state"}
 
@@ -57,8 +59,9 @@ def prequential_grid(
         Takes each trained model, which is not kept, and returns a dict of further numbers.
     cache : path, default=None
         A folder in which each run is pickled as it ends. A run found there, with the same names,
-        seed, parameters, rows and options, is not made again. A change in a model's code goes
-        unnoticed: delete that model's subfolder.
+        seed, parameters, rows, options, functions and library versions, is not made again. Each
+        stream is read once more for each seed, to compare its rows. A run that holds something
+        that cannot be hashed, such as an open file, is not cached, and a warning says so.
     n_jobs : int, default=None
         How many runs are made at once, through joblib. The scores do not depend on it.
     progress : bool, default=True
@@ -88,12 +91,16 @@ def prequential_grid(
     """
     seeds = _check_seeds(seeds)
     models = name_models(models)
-    _check_entries(models, streams, seeds[0], options)
+    _check_entries(streams, options)
+    built = copy_and_name({name: seeded_model(model, seeds[0]) for name, model in models.items()})
+    task = task_of(built)
+    if not all(map(can_predict, built.values())):  # so that all are scored on the same rows
+        options["wait_for_labels"] = True
     cells = list(product(streams, models, seeds))
     paths: dict[Cell, Path] = {}
     if cache is not None:
         Path(cache).mkdir(parents=True, exist_ok=True)
-        paths = _find_paths(cache, models, streams, seeds, options, extra_scores)
+        paths = _find_paths(cache, models, streams, seeds, options, extra_scores, task)
     done = {cell: run for cell, path in paths.items() if (run := _cache.load(path))}
     runs = Parallel(n_jobs, return_as="generator_unordered", max_nbytes=None, batch_size=1)(
         delayed(_run)(cell, models[cell[1]], streams[cell[0]], options, extra_scores)
@@ -103,7 +110,7 @@ def prequential_grid(
     try:
         for cell, run in runs:
             done[cell] = run
-            if paths:
+            if cell in paths:
                 _cache.save(paths[cell], run)
             if bar:
                 bar.update(len(done))
@@ -128,9 +135,7 @@ def _check_seeds(seeds: Any) -> list[int]:
     return list(map(int, listed))
 
 
-def _check_entries(
-    models: Mapping[str, Any], streams: Any, seed: int, options: dict[str, Any]
-) -> None:
+def _check_entries(streams: Any, options: dict[str, Any]) -> None:
     """Refuse now what would fail only after hours of other runs, or not at all."""
     if unknown := sorted(options.keys() - _OPTIONS):
         raise TypeError(f"prequential_grid takes no {unknown}; see prequential's arguments.")
@@ -138,13 +143,6 @@ def _check_entries(
         raise TypeError("streams must be a dict of name: stream, such as {'digits': (X, y)}.")
     for name, stream in streams.items():
         check_repeatable(name, stream)
-    built = copy_and_name({name: seeded_model(model, seed) for name, model in models.items()})
-    task_of(built)
-    if len(set(map(can_predict, built.values()))) > 1:
-        raise ValueError(
-            "Some of the models are fitted and some are not, so they would be scored on different "
-            "rows. Fit all or none."
-        )
 
 
 def _find_paths(
@@ -154,14 +152,25 @@ def _find_paths(
     seeds: list[int],
     options: dict[str, Any],
     extra_scores: Any,
+    task: Task,
 ) -> dict[Cell, Path]:
-    paths = {}
+    """Where each run is cached, for those that can be told from every other run."""
+    paths, uncached = {}, {}
     for stream, seed in product(streams, seeds):
         arguments = options | seeded_arguments(streams[stream], seed)
-        setting = _cache.fingerprint(arguments | {"extra_scores": extra_scores})
+        setting = fingerprint_stream(arguments | {"extra_scores": extra_scores}, task)
         for name, model in models.items():
-            own = _cache.fingerprint(seeded_model(model, seed))
-            paths[stream, name, seed] = _cache.path_of(cache, stream, name, seed, own, setting)
+            own = fingerprint(seeded_model(model, seed))
+            if setting and own:
+                paths[stream, name, seed] = _cache.path_of(cache, stream, name, seed, own, setting)
+            else:
+                uncached[f"{name!r} on {stream!r}"] = True
+    if uncached:
+        warnings.warn(
+            f"The runs of {', '.join(uncached)} are not cached, because a model, stream or option "
+            "holds something that cannot be hashed, such as an open file or a module of your own.",
+            stacklevel=3,
+        )
     return paths
 
 

@@ -15,7 +15,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from .._data.labels import read_classes
 from .._rules import check_count
 from ..compat import FromRiver
-from ..compat._kinds import can_predict
+from ..compat._kinds import can_predict, is_frozen
 from ..datasets import BatchStream
 from ._baselines import Majority
 from ._batch import Batch
@@ -43,6 +43,7 @@ def prequential(
     max_samples: int | None = None,
     classes: Any = None,
     pretrain_size: int = 0,
+    wait_for_labels: bool = False,
     delay: int = 0,
     label_fraction: float = 1.0,
     use_unlabeled: bool = True,
@@ -65,7 +66,8 @@ def prequential(
     ----------
     models : estimator, list of estimators or dict of str to estimator
         All classifiers or all regressors: anything with ``partial_fit`` and ``predict``, or
-        river's. They are copied; the result holds the trained copies.
+        river's. They are copied; the result holds the trained copies. A snapshot or a
+        :class:`~sklearn.frozen.FrozenEstimator` is scored, and never taught.
     X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features), or iterable
         The rows in the order they arrived, also as a list of dicts; or an iterable of pairs
         ``(X, y)``, where a dict is one row; or an iterable of data frames or dicts, such as
@@ -86,6 +88,9 @@ def prequential(
         model that demands it, such as ``MLPClassifier``.
     pretrain_size : int, default=0
         The first rows, which are learned in one call with all their labels, and not scored.
+    wait_for_labels : bool, default=False
+        Whether scoring waits for the first labels even if every model is fitted. The scored rows
+        are then those of a run with unfitted models.
     delay : int, default=0
         A row's label arrives once this many later rows have been predicted. Labels still
         awaited at the end of the stream are learned then.
@@ -182,7 +187,7 @@ def prequential(
         known_classes=source.classes,
         curriculum=curriculum,
     )
-    all_fitted = all(map(can_predict, models.values()))
+    all_fitted = not wait_for_labels and all(map(can_predict, models.values()))
     first_model = next(iter(models.values()))
     first_guess = first_model.classes_[0] if all_fitted and task.has_classes else None
     entrants = models | {name: baseline(first_guess) for name, baseline in task.baselines.items()}
@@ -230,12 +235,16 @@ def copy_and_name(models: Any) -> dict[str, Any]:
     for name, model in name_models(models).items():
         if isinstance(model, type):
             raise TypeError(f"Pass an instance, {model.__name__}(), not the class.")
+        if is_frozen(model):
+            copies[name] = model  # it never changes, so it needs no copy
+            continue
         if not hasattr(model, "partial_fit") and hasattr(model, "learn_one"):
             model = FromRiver(model)
         if not (hasattr(model, "partial_fit") and hasattr(model, "predict")):
             raise TypeError(
                 f"The model {name!r} needs partial_fit and predict to learn a stream. In place of "
-                "scikit-learn's Pipeline, use skdeepstream.pipeline.StreamPipeline."
+                "scikit-learn's Pipeline, use skdeepstream.pipeline.StreamPipeline. To score a "
+                "fitted model without teaching it, wrap it in sklearn.frozen.FrozenEstimator."
             )
         copies[name] = copy.deepcopy(model)
     return copies

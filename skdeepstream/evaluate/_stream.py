@@ -39,7 +39,7 @@ class Cuts(NamedTuple):
     batch_size: int | None
     pretrain_size: int
     max_samples: int | None
-    breaks: tuple[int, ...]  # rows at which one must
+    breaks: tuple[int, ...] = ()  # rows at which one must
 
 
 def open_source(X: Any, y: Any, weights: Any, cuts: Cuts, task: Task) -> Source:

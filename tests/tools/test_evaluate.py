@@ -11,7 +11,8 @@ import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from sklearn.linear_model import SGDClassifier
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression, SGDClassifier
 from sklearn.naive_bayes import GaussianNB, MultinomialNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
@@ -122,6 +123,27 @@ def test_a_fitted_model_is_scored_from_the_first_row_and_left_alone():
     assert result.models["GaussianNB"].class_count_.sum() == 300
     assert pickle.dumps(model) == before
     assert prequential([model, GaussianNB()], X[50:], Y[50:]).n_samples_scored == 150
+
+
+FROZEN = {
+    "snapshot": lambda: small_model("SDAEClassifier").fit(X[:50], Y[:50]).snapshot(),
+    "frozen learner": lambda: FrozenEstimator(small_model("SDAEClassifier").fit(X[:50], Y[:50])),
+    "no partial_fit": lambda: FrozenEstimator(LogisticRegression().fit(X[:50], Y[:50])),
+    "pipeline": lambda: StreamPipeline([("last", FROZEN["snapshot"]())]),
+}
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("kind", FROZEN)
+def test_a_frozen_model_is_scored_and_not_taught(kind):
+    frozen = FROZEN[kind]()
+    hits = frozen.predict(X) == Y
+    options = {"label_fraction": 0.5, "sample_weight": np.ones(300), "random_state": 0}
+    result = prequential({"frozen": frozen, "learner": GaussianNB()}, X, Y, **options)
+    assert result.scores["frozen"]["accuracy"] == hits[100:].mean()
+    assert_array_equal(result.models["frozen"].predict(X) == Y, hits)
+    assert not result.alarms
+    assert prequential({"alone": frozen}, X, Y).scores["alone"]["accuracy"] == hits.mean()
 
 
 COUNTS = np.abs(X).round()

@@ -1,6 +1,8 @@
 """Models by streams by seeds."""
 
+import threading
 from functools import partial
+from itertools import cycle
 
 import joblib
 import numpy as np
@@ -11,6 +13,7 @@ from river import datasets, ensemble, naive_bayes, preprocessing
 from river.evaluate import progressive_val_score
 from river.metrics import Accuracy
 from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.naive_bayes import GaussianNB
 from sklearn.preprocessing import StandardScaler
@@ -153,9 +156,79 @@ def test_an_interrupted_grid_resumes_and_only_what_changed_runs_again(tmp_path, 
         ({"random_state": 0}, r"takes no \['random_state'\]"),
         ({"models": GaussianNB}, "Pass an instance"),
         ({"models": [GaussianNB(), SGDRegressor()]}, "share no metric"),
-        ({"models": [GaussianNB(), GaussianNB().fit(X, Y)]}, "Fit all or none"),
     ],
 )
 def test_a_bad_grid_is_refused(arguments, message):
     with pytest.raises((TypeError, ValueError), match=message):
         grid_of(**{"models": GaussianNB(), "streams": {"blobs": (X, Y)}} | arguments)
+
+
+def cached_mae(folder, stream, model=OFF["near"], **options):
+    grid = grid_of({"m": model}, {"s": stream}, seeds=[0], cache=folder, **options)
+    return next(iter(grid.scores["s"]["m"].values())).item()
+
+
+class FileRows:
+    def __init__(self, path):
+        self.path = path
+
+    def __iter__(self):
+        yield np.zeros((30, 1)), np.full(30, float(self.path.read_text()))
+
+
+@pytest.mark.parametrize(
+    "reader",
+    [
+        FileRows,
+        lambda path: lambda seed: iter(FileRows(path)),
+        lambda path: {"X": lambda seed: cycle(FileRows(path)), "max_samples": 50},
+    ],
+    ids=["iterable", "generator", "endless"],
+)
+def test_the_cache_knows_a_stream_by_its_rows(tmp_path, reader):
+    path, before = tmp_path / "target.txt", Off.n_runs
+    for target in (3, 8, 3):
+        path.write_text(str(target))
+        assert cached_mae(tmp_path, reader(path)) == target - 1
+    assert Off.n_runs - before == 2
+
+
+def test_the_cache_sees_a_mask(tmp_path):
+    y = np.repeat([0.0, 3.0, 7.0], 10)
+    assert cached_mae(tmp_path, (X[:30], np.ma.masked_equal(y, 3))) == 6
+    assert cached_mae(tmp_path, (X[:30], np.ma.masked_equal(y, 7))) == 2
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        "metric = lambda y, guess: {}",
+        "def metric(y, guess): return {}",
+        "def metric(y, guess, value={}): return value",
+        "metric = (lambda value: lambda y, guess: value)({})",
+        "VALUE = {}\ndef helper(): return VALUE\ndef metric(y, guess): return helper()",
+        "class Metric:\n def __call__(self, y, guess): return {}\nmetric = Metric()",
+    ],
+)
+def test_the_cache_sees_a_change_in_the_users_code(tmp_path, script):
+    before = Off.n_runs
+    for value in (1, 2, 1):
+        exec(script.format(value), names := {"__name__": "__main__"})
+        assert cached_mae(tmp_path, ZEROS["zeros"], metrics={"own": names["metric"]}) == value
+    assert Off.n_runs - before == 2
+
+
+def test_what_cannot_be_hashed_is_not_cached(tmp_path):
+    lock = threading.Lock()
+    with pytest.warns(UserWarning, match="'m' on 's' are not cached"):
+        assert (
+            cached_mae(tmp_path, ZEROS["zeros"], extra_scores=lambda _: {"a": lock.locked()}) == 1
+        )
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_frozen_model_is_scored_on_the_same_rows_as_a_learner():
+    models = {"frozen": FrozenEstimator(GaussianNB().fit(X[:20], Y[:20])), "new": GaussianNB()}
+    grid = grid_of(models, {"blobs": (X, Y)}, seeds=[0])
+    together = prequential(models, X, Y, batch_size=10)
+    np.testing.assert_equal(grid.runs["blobs", 0].curves, together.curves)
