@@ -90,7 +90,7 @@ class StreamPipeline(Pipeline):
         ----------
         X : array-like of shape (n_samples, ...)
             Whatever the first step takes.
-        y : array-like of shape (n_samples,), default=None
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
             The labels or targets.
         sample_weight : array-like of shape (n_samples,), default=None
             Goes to the last step and to every other that takes it. With metadata routing
@@ -125,7 +125,7 @@ class StreamPipeline(Pipeline):
         ----------
         X : array-like of shape (n_samples, ...)
             Whatever the first step takes.
-        y : array-like of shape (n_samples,), default=None
+        y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
             The labels or targets.
         classes : array-like of shape (n_classes,), default=None
             Goes to the last step; if every weight is zero, with the next batch that it learns.
@@ -183,14 +183,35 @@ class StreamPipeline(Pipeline):
 
         Returns
         -------
-        ndarray of shape (n_samples, 2)
+        ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
             The lower and upper ends.
         """
+        return self.steps[-1][1].predict_interval(self._transformed(X), coverage=coverage)
+
+    @available_if(_last_step_has("predict_quantiles"))
+    def predict_quantiles(self, X: Any, quantiles: Any) -> np.ndarray:
+        """Transform the rows, and ask the last step for quantiles of each row's target.
+
+        Parameters
+        ----------
+        X : array-like of shape (n_samples, ...)
+            Whatever the first step takes.
+        quantiles : array-like of shape (n_quantiles,)
+            The levels, each between 0 and 1.
+
+        Returns
+        -------
+        ndarray of shape (n_samples, n_quantiles) or (n_samples, n_targets, n_quantiles)
+            The quantiles.
+        """
+        return self.steps[-1][1].predict_quantiles(self._transformed(X), quantiles)
+
+    def _transformed(self, X: Any) -> Any:
         check_is_fitted(self)
         for _, step in self.steps[:-1]:
             if not _is_skipped(step):
                 X = step.transform(X)
-        return self.steps[-1][1].predict_interval(X, coverage=coverage)
+        return X
 
     def reset(self) -> Self:
         """Replace every step but the frozen ones by an unfitted clone.

@@ -10,7 +10,8 @@ from sklearn.utils.metaestimators import available_if
 
 from .._data.containers import as_rows, count_rows
 from .._data.labels import plain_value
-from ._kinds import can_predict
+from ..datasets._targets import target_names
+from ._kinds import can_predict, multilabel_classes
 
 
 class _ColdStart(MetaEstimatorMixin, BaseEstimator):
@@ -33,12 +34,14 @@ class _ColdStart(MetaEstimatorMixin, BaseEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
             The predictions; ``default`` before any learning.
         """
         learner = self._learner()
         if learner is None:
-            return np.full(count_rows(as_rows(X)), plain_value(self.default))
+            return np.full(
+                (count_rows(as_rows(X)), *np.shape(self.default)), plain_value(self.default)
+            )
         return learner.predict(X)
 
     def reset(self) -> Self:
@@ -78,8 +81,9 @@ class ColdStartClassifier(ClassifierMixin, _ColdStart):
     ----------
     estimator : estimator
         A classifier with ``partial_fit``. A copy of it learns.
-    default : label, default=0
-        What to predict until then. scikit-multiflow's classifiers say 0.
+    default : label or list, default=0
+        What to predict until then. scikit-multiflow's classifiers say 0. For several labels a
+        row, give one for each, such as ``[0, 0, 0]``.
 
     Attributes
     ----------
@@ -111,7 +115,7 @@ class ColdStartClassifier(ClassifierMixin, _ColdStart):
         ----------
         X : array-like of shape (n_samples, n_features)
             The rows.
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Their labels.
         classes : array-like of shape (n_classes,), default=None
             Ignored; scikit-multiflow passes it.
@@ -132,10 +136,10 @@ class ColdStartClassifier(ClassifierMixin, _ColdStart):
         ----------
         X : array-like of shape (n_samples, n_features)
             The rows.
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Their labels.
         classes : array-like of shape (n_classes,), default=None
-            Passed on.
+            Passed on. With several labels a row, it is replaced by what the estimator expects.
         sample_weight : array-like of shape (n_samples,), default=None
             The rows' weights.
 
@@ -144,6 +148,9 @@ class ColdStartClassifier(ClassifierMixin, _ColdStart):
         self
             The updated classifier.
         """
+        if classes is not None and (labels := target_names(y)):
+            # scikit-multiflow lists the values, 0 and 1, where scikit-learn numbers the labels.
+            classes = multilabel_classes(self.estimator, len(labels))
         return self._partial_fit(X, y, classes=classes, sample_weight=sample_weight)
 
     @available_if(lambda self: hasattr(self.estimator, "predict_proba"))
@@ -158,11 +165,13 @@ class ColdStartClassifier(ClassifierMixin, _ColdStart):
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            In the order of ``classes_``; one column of ones before any learning.
+            In the order of ``classes_``; one column of ones before any learning, or ``default``
+            if that is a list.
         """
         learner = self._learner()
         if learner is None:
-            return np.ones((count_rows(as_rows(X)), 1))
+            row = self.default if np.ndim(self.default) else [1]
+            return np.tile(np.array(row, float), (count_rows(as_rows(X)), 1))
         return learner.predict_proba(X)
 
 
@@ -175,8 +184,9 @@ class ColdStartRegressor(RegressorMixin, _ColdStart):
     ----------
     estimator : estimator
         A scikit-learn regressor with ``partial_fit``. A copy of it learns.
-    default : float, default=0.0
-        What to predict until then. scikit-multiflow's regressors say 0.
+    default : float or list of float, default=0.0
+        What to predict until then. scikit-multiflow's regressors say 0. For several targets, give
+        one for each.
 
     Attributes
     ----------
@@ -190,7 +200,7 @@ class ColdStartRegressor(RegressorMixin, _ColdStart):
     array([20., 20.])
     """
 
-    def __init__(self, estimator: Any, *, default: float = 0.0) -> None:
+    def __init__(self, estimator: Any, *, default: Any = 0.0) -> None:
         self.estimator = estimator
         self.default = default
 
@@ -201,7 +211,7 @@ class ColdStartRegressor(RegressorMixin, _ColdStart):
         ----------
         X : array-like of shape (n_samples, n_features)
             The rows.
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Their targets.
         sample_weight : array-like of shape (n_samples,), default=None
             The rows' weights.
@@ -220,7 +230,7 @@ class ColdStartRegressor(RegressorMixin, _ColdStart):
         ----------
         X : array-like of shape (n_samples, n_features)
             The rows.
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Their targets.
         sample_weight : array-like of shape (n_samples,), default=None
             The rows' weights.

@@ -21,6 +21,7 @@ from .._data.labels import (
     read_present_labels,
     read_present_targets,
 )
+from ..datasets._targets import read_targets, target_names
 from ._kinds import kind_of
 
 
@@ -29,7 +30,9 @@ class FromRiver(BaseEstimator):
 
     :func:`~skdeepstream.evaluate.prequential` wraps river's models in this by itself. Rows become
     dicts, keyed by a data frame's column names or else by position. Missing values, and the
-    zeros of a sparse matrix, are left out. Texts and dicts are passed as they are.
+    zeros of a sparse matrix, are left out. Texts and dicts are passed as they are. A ``y`` of
+    several columns, for river's multi-output models, becomes dicts too, keyed by its column names
+    or else by ``"y0"``, ``"y1"`` and so on.
 
     Parameters
     ----------
@@ -46,6 +49,7 @@ class FromRiver(BaseEstimator):
 
     model_: Any
     classes_: np.ndarray
+    _targets: tuple[Any, ...] = ()  # their names, if there are several
 
     def __init__(self, model: Any) -> None:
         self.model = model
@@ -71,7 +75,7 @@ class FromRiver(BaseEstimator):
         ----------
         X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
             The rows.
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Their labels or targets.
 
         Returns
@@ -80,9 +84,7 @@ class FromRiver(BaseEstimator):
             The fitted estimator.
         """
         fresh = FromRiver(self.model.clone()).partial_fit(X, y)
-        self.model_ = fresh.model_
-        if self._has_classes():
-            self.classes_ = fresh.classes_
+        self.__dict__.update(vars(fresh), model=self.model)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
@@ -92,7 +94,7 @@ class FromRiver(BaseEstimator):
         ----------
         X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
             The rows.
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Their labels or targets.
         classes : array-like of shape (n_classes,), default=None
             Labels to add to ``classes_`` before they occur.
@@ -102,19 +104,27 @@ class FromRiver(BaseEstimator):
         self
             The updated estimator.
         """
-        has_classes = self._has_classes()
-        X = as_rows(X)
-        labels, present = read_present_labels(y) if has_classes else read_present_targets(y)
-        check_same_length(X, present)
-        if not len(labels) or not present.all():
-            raise ValueError("partial_fit needs at least one row, and a label for every row.")
-        if has_classes:
+        has_classes, X = self._has_classes(), as_rows(X)
+        if targets := self._targets or target_names(y):
+            table = read_targets(y, targets, are_labels=has_classes)
+            convert = bool if has_classes else float
+            known = (_present(_keys(targets), row) for row in table.tolist())
+            values = [{name: convert(value) for name, value in row.items()} for row in known]
+            present, classes = ~np.isnan(table).all(axis=1), np.arange(len(targets))
+        elif has_classes:
+            labels, present = read_present_labels(y)
+            values = label_list(labels)
             classes = read_classes(labels, classes, getattr(self, "classes_", None))
+        else:
+            numbers, present = read_present_targets(y)
+            values = numbers.tolist()
+        check_same_length(X, present)
+        if not values or not present.all():
+            raise ValueError("partial_fit needs at least one row, and a label for every row.")
         model = self.model_ if hasattr(self, "model_") else copy.deepcopy(self.model)
-        values = label_list(labels) if has_classes else labels.tolist()
         for row, label in zip(as_dicts(X), values, strict=True):
             model.learn_one(row, label)
-        self.model_ = model
+        self.model_, self._targets = model, targets
         if has_classes:
             self.classes_ = classes
         return self
@@ -129,11 +139,16 @@ class FromRiver(BaseEstimator):
 
         Returns
         -------
-        ndarray of shape (n_samples,)
+        ndarray of shape (n_samples,) or (n_samples, n_targets)
             The predictions; the first class, or zero, where the model gives no answer.
         """
         check_is_fitted(self)
         guesses = (self.model_.predict_one(row) for row in as_dicts(as_rows(X)))
+        if self._targets:
+            table = [
+                [(guess or {}).get(key) or 0 for key in _keys(self._targets)] for guess in guesses
+            ]
+            return np.array(table, int if self._has_classes() else float)
         if not self._has_classes():
             return np.array([0.0 if guess is None else guess for guess in guesses], np.float64)
         return label_array([self.classes_[0] if guess is None else guess for guess in guesses])
@@ -155,6 +170,9 @@ class FromRiver(BaseEstimator):
         check_is_fitted(self)
         classes = label_list(self.classes_)
         answers = (self.model_.predict_proba_one(row) for row in as_dicts(as_rows(X)))
+        if self._targets:
+            chances = ([answer.get(key) for key in _keys(self._targets)] for answer in answers)
+            return np.array([[c.get(True, 0.0) if c else 0.5 for c in row] for row in chances])
         table = np.array(
             [[answer.get(label, 0.0) for label in classes] for answer in answers], float
         )
@@ -168,7 +186,7 @@ class FromRiver(BaseEstimator):
         ----------
         X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features)
             The rows.
-        y : array-like of shape (n_samples,)
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Their labels or targets.
         sample_weight : array-like of shape (n_samples,), default=None
             The rows' weights.
@@ -180,6 +198,11 @@ class FromRiver(BaseEstimator):
         """
         metric = accuracy_score if self._has_classes() else r2_score
         return metric(y, self.predict(X), sample_weight=sample_weight)
+
+
+def _keys(targets: tuple[Any, ...]) -> list[Any]:
+    """river's chains add the targets to the features, where a position would overwrite one."""
+    return [f"y{name}" if isinstance(name, int) else name for name in targets]
 
 
 def as_dicts(X: Any) -> Iterator[Any]:

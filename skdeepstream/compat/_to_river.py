@@ -2,20 +2,29 @@
 
 import copy
 import warnings
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import narwhals as nw
 import numpy as np
-from river.base import Estimator, MiniBatchClassifier, MiniBatchRegressor
+from river.base import (
+    Estimator,
+    MiniBatchClassifier,
+    MiniBatchRegressor,
+    MultiLabelClassifier,
+    MultiTargetRegressor,
+)
 from sklearn.base import clone
+from sklearn.neural_network import MLPClassifier, MLPRegressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils import InputTags, get_tags
 
 from .._data.containers import as_rows, column_names
 from .._data.labels import label_list, read_every_label, read_present_targets
 from .._extras import import_extra
+from ..datasets._targets import as_indicators, read_targets, target_names
 from ._from_river import as_dicts
-from ._kinds import can_predict
+from ._kinds import can_predict, multilabel_classes, multilabel_probabilities, set_random_states
 
 
 class _RiverAdapter(Estimator):
@@ -26,12 +35,19 @@ class _RiverAdapter(Estimator):
     _is_vectorizer = False  # it takes nothing but lists of dicts, and has no fixed columns
     _adapts = False  # it matches columns by name, and learns new ones
 
-    def __init__(self, estimator: Any, features: Any = None) -> None:
+    _example: Any  # an estimator's class, for river's checks to build an adapter with
+
+    def __init__(
+        self, estimator: Any, features: Any = None, targets: Any = None, seed: int | None = None
+    ) -> None:
         if not hasattr(estimator, "partial_fit"):
             raise TypeError(f"{type(estimator).__name__} has no partial_fit, which river needs.")
-        self.estimator = estimator
-        self.features = features
+        self.estimator, self.features, self.targets, self.seed = estimator, features, targets, seed
         self.estimator_ = copy.deepcopy(estimator)
+        self._has_learned = can_predict(estimator)  # asking scikit-learn for each row is slow
+        if seed is not None and not self._has_learned:  # river's tools seed a model by this name
+            set_random_states(self.estimator_, seed)
+        self._targets = () if isinstance(targets, str | None) else tuple(targets)
         fitted_names = getattr(estimator, "feature_names_in_", None)
         # An estimator that was fitted on a data frame must go on getting data frames.
         self._wants_frames = fitted_names is not None
@@ -39,7 +55,7 @@ class _RiverAdapter(Estimator):
         self._names = None if names is None else dict.fromkeys(names)
         self._has_warned = False
         tags = _input_tags(estimator)
-        fitted_on_arrays = not self._wants_frames and can_predict(estimator)
+        fitted_on_arrays = not self._wants_frames and self._has_learned
         self._wants_dicts = tags.dict and not fitted_on_arrays
         self._is_vectorizer = tags.dict and not tags.two_d_array
         adapts = getattr(estimator, "column_changes", None) == "adapt"
@@ -50,9 +66,23 @@ class _RiverAdapter(Estimator):
         new_params = {"estimator": clone(self.estimator)} | (new_params or {})
         return super().clone(new_params, include_attributes)
 
-    def learn_one(self, x: dict[Any, Any], y: Any, w: float | None = None) -> None:
+    @classmethod
+    def _unit_test_params(cls) -> Iterator[dict[str, Any]]:
+        yield {"estimator": cls._example()}
+
+    def _unit_test_skips(self) -> set[str]:
+        # A gradient step on a batch is not a step on each row. river's own models skip this too.
+        return {"check_learn_many_matches_learn_one"}
+
+    def learn_one(self, x: dict[Any, Any], y: Any, w: float | None = None, **kwargs: Any) -> None:
         names = self._names_for(x, warn=True)
-        self._learn(self._row(x, names), [y], None if w is None else [w], names)
+        if names or self._is_vectorizer:
+            self._learn(self._row(x, names), [y], None if w is None else [w], names)
+        elif hasattr(self.estimator_, "column_changes") and self._wants_dicts:
+            # An empty first row cannot fix the features. river's forecasters start so, and then
+            # add their lags one by one.
+            self.estimator_.set_params(column_changes="adapt")
+            self._adapts = True
 
     def learn_many(self, X: Any, y: Any, w: Any = None) -> None:
         names = self._names_for(column_names(X), warn=True)
@@ -60,39 +90,60 @@ class _RiverAdapter(Estimator):
         self._learn(self._table(X, names), y, weights, names)
 
     def predict_one(self, x: dict[Any, Any], **kwargs: Any) -> Any:
-        if not self._can_predict():
+        if self._has_learned:
+            guess = _listed(self._predict(self._row(x, self._names_for(x))))[0]
+            return dict(zip(self._targets, guess, strict=True)) if self._targets else guess
+        if self.targets is None:
             return self._answer_before_learning
-        return _listed(self.estimator_.predict(self._row(x, self._names_for(x))))[0]
+        return {}  # which river's evaluator does not score
 
     def predict_many(self, X: Any) -> Any:
         guesses: Any = [self._answer_before_learning] * len(X)
-        if self._can_predict():
-            guesses = self.estimator_.predict(self._table(X, self._names_for(column_names(X))))
+        if self._has_learned:
+            guesses = self._predict(self._table(X, self._names_for(column_names(X))))
+            if self._targets:
+                return _frame_like(X, guesses, self._targets)
         if hasattr(X, "iloc"):
             return import_extra("pandas", "predict_many").Series(guesses, index=X.index)
         if getattr(guesses, "dtype", None) == np.dtype(object):
             guesses = guesses.tolist()
         return nw.new_series("", guesses, backend=nw.get_native_namespace(X)).to_native()
 
-    def _can_predict(self) -> bool:
-        raise NotImplementedError
+    def _predict(self, X: Any) -> Any:
+        guesses = self.estimator_.predict(X)
+        if np.ndim(guesses) == 2 and guesses.shape[1] > 1 and not self._targets:
+            raise ValueError(
+                "The estimator came fitted on several targets. Name them, in the order of its "
+                "columns, with to_river(estimator, targets=[...])."
+            )
+        return guesses
 
-    def _partial_fit(self, X: Any, y: Any, **options: Any) -> None:
+    def _partial_fit(self, X: Any, y: Any, targets: tuple[Any, ...], **options: Any) -> None:
         raise NotImplementedError
 
     def _learn(self, X: Any, y: Any, weights: Any, names: dict[Any, None]) -> None:
-        self._partial_fit(X, y, **({} if weights is None else {"sample_weight": weights}))
-        self._names = names
+        targets = self._targets or target_names(y)
+        if len(targets) < 2 and (self.targets is not None or _holds_dicts(y)):
+            raise ValueError(
+                "A dict of targets needs at least two. List them all with to_river(estimator, "
+                "targets=[...]), or pass a single target by itself and leave targets out."
+            )
+        self._partial_fit(X, y, targets, **({} if weights is None else {"sample_weight": weights}))
+        self._names, self._targets = names, targets
+        # A batch of no weight may leave the estimator unfitted.
+        self._has_learned = self._has_learned or weights is None or can_predict(self.estimator_)
 
     def _names_for(self, present: Any, warn: bool = False) -> dict[Any, None]:
         if self._is_vectorizer and self.features is None:
             return dict.fromkeys(present)
         if self._adapts:
-            return dict.fromkeys(sorted(present, key=_name_order))
+            # A row needs a column that the estimator knows, if only to say that it is missing.
+            known = list(self._names or ())[:1]
+            return dict.fromkeys([*known, *sorted(present, key=_name_order)])
         if self._names is None:
             # The order of a dict's keys means nothing to river, so it must not change the model;
             # but an estimator that came fitted on arrays knows its columns only by position.
-            by_position = self._can_predict()
+            by_position = self._has_learned
             return dict.fromkeys(present if by_position else sorted(present, key=_name_order))
         if warn and not self._has_warned:
             unknown = [name for name in present if name not in self._names]
@@ -131,75 +182,103 @@ class _RiverAdapter(Estimator):
         return _as_numbers(X.astype(object).where(X.notna(), np.nan).to_numpy(), names)
 
 
-class RiverClassifier(_RiverAdapter, MiniBatchClassifier):
+class _ClassifierAdapter(_RiverAdapter):
+    _answer_before_learning = None
+    _example = MLPClassifier
+    classes: Any = None
+
+    def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, Any]:
+        if not self._has_learned:
+            return {}
+        shares = self._probabilities(self._row(x, self._names_for(x)))[0].tolist()
+        if self._targets:
+            shares = [{False: 1 - share, True: share} for share in shares]
+        return dict(zip(self._labels(), shares, strict=True))
+
+    def predict_proba_many(self, X: Any) -> Any:
+        if not self._has_learned:
+            return _frame_like(X, np.empty((len(X), 0)), [])
+        shares = self._probabilities(self._table(X, self._names_for(column_names(X))))
+        return _frame_like(X, shares, self._labels())
+
+    def _labels(self) -> Any:
+        return self._targets or _listed(self.estimator_.classes_)
+
+    def _predict(self, X: Any) -> Any:
+        guesses = super()._predict(X)
+        return guesses.astype(bool) if self._targets else guesses
+
+    def _probabilities(self, X: Any) -> np.ndarray:
+        if self._targets:
+            return multilabel_probabilities(self.estimator_, X)
+        shares = self.estimator_.predict_proba(X).astype(np.float64)
+        return shares / shares.sum(axis=1, keepdims=True)  # river expects float64 precision
+
+    def _partial_fit(self, X: Any, y: Any, targets: tuple[Any, ...], **options: Any) -> None:
+        if targets:
+            y = as_indicators(read_targets(y, targets, are_labels=True))
+            options["classes"] = multilabel_classes(self.estimator_, len(targets))
+        elif self.classes is not None:
+            options["classes"] = read_every_label(self.classes, "classes")
+        self.estimator_.partial_fit(X, y if targets else read_every_label(y), **options)
+
+
+class _RegressorAdapter(_RiverAdapter):
+    _answer_before_learning = 0.0  # as river's own regressors say
+    _example = MLPRegressor
+
+    def _partial_fit(self, X: Any, y: Any, targets: tuple[Any, ...], **options: Any) -> None:
+        if targets:
+            y = read_targets(y, targets)
+        else:
+            y, present = read_present_targets(y)
+            if not present.all():
+                raise ValueError(
+                    f"Input y contains NaN or None, first in row {present.argmin()}. Leave those "
+                    "rows out."
+                )
+        self.estimator_.partial_fit(X, y, **options)
+
+
+# river's metrics and checks tell a model's kind from its base class, so each kind has a class.
+class RiverClassifier(_ClassifierAdapter, MiniBatchClassifier):
     """What :func:`skdeepstream.compat.to_river` returns for a classifier."""
 
-    _answer_before_learning = None
-
-    def __init__(self, estimator: Any, classes: Any = None, features: Any = None) -> None:
-        super().__init__(estimator, features)
+    def __init__(
+        self, estimator: Any, classes: Any = None, features: Any = None, seed: int | None = None
+    ) -> None:
+        super().__init__(estimator, features, seed=seed)
         self.classes = classes
 
     @property
     def _multiclass(self) -> bool:
         return True
 
-    def predict_proba_one(self, x: dict[Any, Any], **kwargs: Any) -> dict[Any, float]:
-        labels = self._labels()
-        if not labels:
-            return {}
-        shares = self._probabilities(self._row(x, self._names_for(x)))[0]
-        return dict(zip(labels, shares.tolist(), strict=True))
 
-    def predict_proba_many(self, X: Any) -> Any:
-        labels, shares = self._labels(), np.empty((len(X), 0))
-        if labels:
-            shares = self._probabilities(self._table(X, self._names_for(column_names(X))))
-        if hasattr(X, "iloc"):
-            pandas = import_extra("pandas", "predict_proba_many")
-            return pandas.DataFrame(shares, index=X.index, columns=labels)
-        # Only pandas has column names that are not strings. river's own models do the same.
-        columns = dict(zip(map(str, labels), shares.T, strict=True))
-        return nw.from_dict(columns, backend=nw.get_native_namespace(X)).to_native()
-
-    def _labels(self) -> list[Any]:
-        return _listed(getattr(self.estimator_, "classes_", ()))
-
-    def _can_predict(self) -> bool:
-        return bool(self._labels())
-
-    def _probabilities(self, X: Any) -> np.ndarray:
-        shares = self.estimator_.predict_proba(X).astype(np.float64)
-        return shares / shares.sum(axis=1, keepdims=True)  # river expects float64 precision
-
-    def _partial_fit(self, X: Any, y: Any, **options: Any) -> None:
-        if self.classes is not None:
-            options["classes"] = read_every_label(self.classes, "classes")
-        self.estimator_.partial_fit(X, read_every_label(y), **options)
-
-
-class RiverRegressor(_RiverAdapter, MiniBatchRegressor):
+class RiverRegressor(_RegressorAdapter, MiniBatchRegressor):
     """What :func:`skdeepstream.compat.to_river` returns for a regressor."""
 
-    _answer_before_learning = 0.0  # as river's own regressors say
 
-    def __init__(self, estimator: Any, features: Any = None) -> None:
-        super().__init__(estimator, features)
-        self._has_learned = can_predict(estimator)  # asking scikit-learn for each row is slow
+class RiverMultiLabelClassifier(_ClassifierAdapter, MultiLabelClassifier):
+    """What :func:`skdeepstream.compat.to_river` returns for a classifier with ``targets``."""
 
-    def _can_predict(self) -> bool:
-        return self._has_learned
 
-    def _partial_fit(self, X: Any, y: Any, **options: Any) -> None:
-        targets, present = read_present_targets(y)
-        if not present.all():
-            raise ValueError(
-                f"Input y contains NaN or None, first in row {present.argmin()}. Leave those "
-                "rows out."
-            )
-        self.estimator_.partial_fit(X, targets, **options)
-        # A batch of no weight may leave the estimator unfitted.
-        self._has_learned = self._has_learned or not options or can_predict(self.estimator_)
+class RiverMultiTargetRegressor(_RegressorAdapter, MultiTargetRegressor):
+    """What :func:`skdeepstream.compat.to_river` returns for a regressor with ``targets``."""
+
+
+def _holds_dicts(y: Any) -> bool:
+    return isinstance(y, list) and any(isinstance(row, Mapping) for row in y)
+
+
+def _frame_like(X: Any, table: np.ndarray, names: Any) -> Any:
+    """The table as a frame of X's library."""
+    if hasattr(X, "iloc"):
+        pandas = import_extra("pandas", "A river mini-batch")
+        return pandas.DataFrame(table, index=X.index, columns=list(names))
+    # Only pandas has column names that are not strings. river's own models do the same.
+    columns = dict(zip(map(str, names), table.T, strict=True))
+    return nw.from_dict(columns, backend=nw.get_native_namespace(X)).to_native()
 
 
 def _input_tags(estimator: Any) -> InputTags:

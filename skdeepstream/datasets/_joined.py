@@ -20,6 +20,7 @@ from .._data.labels import (
 from .._rules import check_count, integer
 from ._sources import is_whole_data_set
 from ._stream import BatchStream
+from ._targets import as_indicators, read_targets, target_names
 
 
 class _JoinedStream(BatchStream):
@@ -29,6 +30,8 @@ class _JoinedStream(BatchStream):
         self._X, self._y, self._batch_size = X, y, batch_size
         self.classes = sorted_classes(label_list(np.unique(y))) if has_classes else np.array([])
         self.n_samples = len(y)
+        if y.ndim == 2:
+            self._target_in_words = f"{y.shape[1]} targets"
 
     def __len__(self) -> int:
         return -(-self.n_samples // self._batch_size)
@@ -71,7 +74,8 @@ def make_joined_stream(
     ----------
     streams : list
         Each is a pair ``(X, y)``, or an iterable of such batches or of ``(dict, label)`` rows, as
-        river's data sets and generators are. All have the same form and columns.
+        river's data sets and generators are. All have the same form and columns. ``y`` may hold
+        several targets a row.
     drifts : list of int
         The rows, counted from 0, at which the second and each later stream begin to take over.
     n_samples : int
@@ -148,6 +152,8 @@ def _first_rows(stream: Any, n_rows: int, number: int) -> list[tuple[Any, list[A
         if not isinstance(batch, tuple | list) or len(batch) != 2:
             raise TypeError(f"streams[{number}] must be a pair (X, y), or yield such pairs.")
         X, y = as_rows(batch[0]), [batch[1]] if isinstance(batch[0], Mapping) else batch[1]
+        if names := target_names(y):  # as dicts, so that the streams' targets are matched by name
+            y = [dict(zip(names, row, strict=True)) for row in read_targets(y, names).tolist()]
         y = y.to_pylist() if hasattr(y, "to_pylist") else list(y)
         check_same_length(X, y)
         wanted = slice(n_rows - n_read)
@@ -160,6 +166,9 @@ def _first_rows(stream: Any, n_rows: int, number: int) -> list[tuple[Any, list[A
 def _join_targets(parts: list[list[Any]]) -> tuple[np.ndarray, bool]:
     """All the labels or numbers, and whether they are labels."""
     values = [value for part in parts for value in part]
+    if names := target_names(values):
+        table = read_targets(values, names)
+        return as_indicators(table) if np.isin(table, (0, 1)).all() else table, False
     if not any(isinstance(value, float | np.floating) and value % 1 > 0 for value in values):
         return label_array(label_list(read_every_label(values))), True
     targets, present = read_present_targets(values)

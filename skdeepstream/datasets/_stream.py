@@ -11,6 +11,7 @@ from .._data.containers import as_rows, check_same_length, take_rows
 from .._data.labels import label_list, read_present_labels, sorted_classes
 from .._rules import check_count
 from ._masking import mask
+from ._targets import target_names
 
 
 class BatchStream:
@@ -23,7 +24,7 @@ class BatchStream:
     Attributes
     ----------
     classes : ndarray of shape (n_classes,)
-        The sorted labels; empty for a numeric target.
+        The sorted labels; empty for a numeric target, and for several targets a row.
     shares : ndarray of shape (n_batches, n_classes)
         The expected share of each class in each batch.
     n_samples : int
@@ -45,11 +46,17 @@ class BatchStream:
     _batch_size: int
     _masking: float
     _seed: int
+    _target_in_words = "a numeric target"  # where there are no classes
 
     def __init__(self, X: Any, y: Any, batch_size: int, masking: float, random_state: Any) -> None:
         check_count(batch_size, "batch_size", 1)
         if not isinstance(masking, numbers.Real) or not 0 <= masking < 1:
             raise ValueError(f"masking must be a share from 0 to below 1, got {masking!r}.")
+        if target_names(y):
+            raise ValueError(
+                "This stream draws rows by their class, so y needs one label a row. For several "
+                "targets, use make_joined_stream, or pass X and y to prequential as they are."
+            )
         self._X = as_rows(X)
         labels, present = read_present_labels(y)
         check_same_length(self._X, present)
@@ -74,7 +81,7 @@ class BatchStream:
             yield X, self.classes[self._codes[rows]]
 
     def __repr__(self) -> str:
-        target = f"{len(self.classes)} classes" if len(self.classes) else "a numeric target"
+        target = f"{len(self.classes)} classes" if len(self.classes) else self._target_in_words
         return f"<BatchStream of {len(self)} batches, {self.n_samples} rows, {target}>"
 
     def _generator(self, purpose: str) -> np.random.Generator:

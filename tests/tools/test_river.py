@@ -8,6 +8,7 @@ from river import checks, compose, feature_extraction, metrics, naive_bayes, pre
 from river.evaluate import progressive_val_score
 from river.forest import ARFClassifier
 from river.linear_model import SoftmaxRegression
+from river.time_series import SNARIMAX
 from river.tree import HoeffdingTreeClassifier
 from scipy import sparse
 from sklearn.linear_model import SGDClassifier
@@ -15,6 +16,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.utils import get_tags
 from small_models import blobs, each_stream_classifier, small_model
 
+from skdeepstream import RADAERegressor
 from skdeepstream.compat import ColdStartClassifier, FromRiver, to_river
 from skdeepstream.evaluate import prequential
 
@@ -99,19 +101,31 @@ def test_a_refused_first_row_fixes_no_columns():
 
 
 @pytest.mark.filterwarnings("ignore:Ignoring the new features")
-@pytest.mark.parametrize(
-    "check",
-    [
-        checks.common.check_learn_one,
-        checks.common.check_pickling,
-        checks.common.check_shuffle_features_no_impact,
-        checks.common.check_emerging_features,
-        checks.common.check_disappearing_features,
-        checks.clf.check_predict_proba_one,
-    ],
-)
-def test_rivers_own_checks(check):
-    check(to_river(small_model("RADAEClassifier")), list(rows())[:30])
+@pytest.mark.parametrize("name", ["RADAEClassifier", "RADAERegressor"])
+def test_rivers_own_checks(name, monkeypatch):
+    targets = Y if name.endswith("Classifier") else X[:, 0]
+    data = list(stream.iter_array(X[:40], targets[:40], feature_names=list("abcde")))
+    monkeypatch.setattr(checks, "_yield_datasets", lambda model, scale=1: [data] * (scale == 1))
+    checks.check_estimator(to_river(small_model(name, random_state=None)))
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_forecaster_learns_lags_that_start_empty():
+    series = 20 + np.resize([0.0, 0, 5, 5], 600)  # the last value alone says nothing of the next
+    model = SNARIMAX(p=2, d=0, q=0, regressor=to_river(RADAERegressor(random_state=0)))
+    for value in series:
+        model.learn_one(value)
+    assert model.regressor.estimator_.feature_names_in_.tolist() == ["y-1", "y-2"]
+    assert_allclose(model.forecast(4), series[:4], atol=0.5)
+
+
+def test_a_row_with_no_known_feature_is_all_missing():
+    adapter = to_river(small_model("SDAEClassifier", column_changes="adapt"))
+    adapter.learn_many(FRAME, LABELS)
+    blank = adapter.predict_proba_one(dict.fromkeys("abcde"))
+    assert adapter.predict_proba_one({}) == adapter.predict_proba_one({"new": 1.0}) == blank
+    adapter.learn_one({}, "fig")
+    assert adapter.estimator_.n_samples_seen_ == 151
 
 
 @pytest.mark.parametrize(
