@@ -12,7 +12,8 @@ from ._data.containers import as_rows, count_rows
 from ._rules import check_count
 from .compat._kinds import kind_of
 from .evaluate import prequential
-from .evaluate._metrics import REGRESSION_LOSSES, is_loss, resolve_class_metrics
+from .evaluate._metrics import is_for_regressors, is_loss, resolve_class_metrics
+from .evaluate._regression_metrics import resolve_regression_metrics
 from .evaluate._stream import DEFAULT_BATCH_SIZE
 
 __all__ = ["StreamSplit", "prequential_scorer"]
@@ -118,8 +119,8 @@ def prequential_scorer(
     metric : str or callable, default=None
         Any one metric that :func:`~skdeepstream.evaluate.prequential` takes. None is
         ``"accuracy"`` for a classifier and ``"r2"`` for a regressor, as in their ``score``. A
-        search keeps the greatest score, so ``"error"``, ``"log_loss"``, ``"mae"``, ``"rmse"`` and
-        functions whose name ends in ``_loss``, ``_error`` or ``_deviance`` are negated.
+        search keeps the greatest score, so ``"error"``, ``"mae"``, ``"rmse"``, and metrics
+        whose name ends in ``_loss``, ``_error`` or ``_deviance`` are negated.
     batch_size : int, default=100
         Rows predicted together and then learned together. Use what the model will meet in
         service: the best learning rate depends on it.
@@ -145,7 +146,13 @@ def prequential_scorer(
     # A search turns a scorer's errors into NaN, so refuse bad settings here.
     if not isinstance(metric, str | None) and not callable(metric):
         raise TypeError("A scorer has one metric. For several, give scoring a dict of scorers.")
-    if metric is not None and metric not in REGRESSION_LOSSES:
+    if is_for_regressors(metric):
+        if resolve_regression_metrics({"score": metric})["score"].coverages:
+            raise ValueError(
+                "A search for the greatest coverage would pick the widest intervals. Use "
+                "'pinball_loss', which also rewards narrow ones."
+            )
+    elif metric is not None:
         resolve_class_metrics(metric, classes=None)  # which knows all of scikit-learn's
     check_count(batch_size, "batch_size", 1)
     check_count(delay, "delay", 0)
@@ -168,7 +175,7 @@ class _PrequentialScorer:
             delay=self.delay,
             metrics={"score": metric},
             window=1,  # only the final, cumulative score is wanted
-            record_every=max(1, len(y)),
+            record_every=max(1, count_rows(as_rows(X))),
             n_jobs=1,
             progress=False,
         )

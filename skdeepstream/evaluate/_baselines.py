@@ -54,34 +54,52 @@ class Majority:
 
 
 class PreviousValue:
-    """Repeats the last target that has arrived."""
+    """Repeats the last target that has arrived; of several targets, the last known of each."""
 
-    def __init__(self, first_guess: float | None) -> None:
-        self._guess = first_guess
+    def __init__(self, first_guess: Any) -> None:
+        self._guess = np.asarray(np.nan if first_guess is None else first_guess, float)
 
-    def start_from(self, target: float) -> None:
+    def start_from(self, y: np.ndarray) -> None:
         """Have an answer before any target arrives; zero would lose by the targets' offset."""
-        if self._guess is None:
-            self._guess = target
+        if np.isnan(self._guess).any():
+            self._guess = np.where(np.isnan(self._guess), _first_known(y), self._guess)
 
     def partial_fit(self, X: Any, y: np.ndarray, sample_weight: Any = None) -> None:
-        self._guess = y[-1]
+        last = _first_known(y[::-1])
+        self._guess = np.where(np.isnan(last), self._guess, last)
 
     def predict(self, X: Any) -> np.ndarray:
-        return np.full(count_rows(X), self._guess)
+        return np.full((count_rows(X), *self._guess.shape), self._guess)
 
 
 class RunningMean(PreviousValue):
     """Predicts the mean of the targets that have arrived."""
 
-    _weight = 0.0
-    _origin = 0.0
-    _total = 0.0  # of the distances from the origin, which a large offset does not round
+    _weight: Any = 0.0
+    _origin: Any = 0.0
+    _total: Any = 0.0  # of the distances from the origin, which a large offset does not round
 
     def partial_fit(self, X: Any, y: np.ndarray, sample_weight: Any = None) -> None:
-        weights = np.ones(len(y)) if sample_weight is None else sample_weight
-        if not self._weight:
-            self._origin = y[0]
-        self._weight += weights.sum()
-        self._total += (weights * (y - self._origin)).sum()
-        self._guess = self._origin + self._total / self._weight
+        known = ~np.isnan(y)
+        weights = known if sample_weight is None else (known.T * sample_weight).T
+        if not np.all(self._weight):
+            self._origin = np.where(self._weight, self._origin, _first_known(y))
+        self._weight = self._weight + weights.sum(axis=0)
+        self._total = self._total + np.where(known, weights * (y - self._origin), 0).sum(axis=0)
+        mean = self._origin + self._total / np.where(self._weight, self._weight, 1)
+        self._guess = np.where(self._weight, mean, self._guess)
+
+
+class MajorityOfEachLabel(RunningMean):
+    """For several 0/1 labels: predicts those that were 1 in most rows so far."""
+
+    def predict_proba(self, X: Any) -> np.ndarray:
+        return super().predict(X)
+
+    def predict(self, X: Any) -> np.ndarray:
+        return self.predict_proba(X) > 0.5
+
+
+def _first_known(y: np.ndarray) -> np.ndarray:
+    """Each target's first value that is not NaN, if it has one."""
+    return y[0] if y.ndim == 1 else y[np.isnan(y).argmin(axis=0), np.arange(y.shape[1])]

@@ -11,7 +11,7 @@ from .._data.joining import join_rows
 
 class Batch(NamedTuple):
     X: Any
-    y: list[Any]  # None where a row has no label
+    y: list[Any]  # None where a row has no label; an array where it has several targets
     weights: np.ndarray | None = None
 
     def cut(self, start: int, stop: int) -> "Batch":
@@ -20,17 +20,25 @@ class Batch(NamedTuple):
         weights = None if self.weights is None else self.weights[start:stop]
         return Batch(take_rows(self.X, slice(start, stop)), self.y[start:stop], weights)
 
+    def take(self, rows: list[int]) -> "Batch":
+        if rows == list(range(rows[0], rows[0] + len(rows))):
+            return self.cut(rows[0], rows[0] + len(rows))
+        weights = None if self.weights is None else self.weights[rows]
+        return Batch(take_rows(self.X, np.array(rows)), [self.y[row] for row in rows], weights)
+
     def where(self, labeled: bool) -> "Batch | None":
         """Keep the rows with a label, or those without, but none of weight zero; None if none."""
         rows = [row for row, label in enumerate(self.y) if (label is not None) == labeled]
         if self.weights is not None:
             rows = [row for row in rows if self.weights[row]]
-        if len(rows) == len(self.y):
-            return self
-        if not rows:
-            return None
-        weights = None if self.weights is None else self.weights[rows]
-        return Batch(take_rows(self.X, np.array(rows)), [self.y[row] for row in rows], weights)
+        return self.take(rows) if rows else None
+
+
+def join_batches(parts: list[Batch]) -> Batch:
+    labels = [label for part in parts for label in part.y]
+    weights = [part.weights for part in parts if part.weights is not None]
+    X = join_rows([part.X for part in parts])
+    return Batch(X, labels, np.concatenate(weights) if weights else None)
 
 
 class RowQueue:
@@ -56,7 +64,4 @@ class RowQueue:
             if self._taken_from_first == len(first.y):
                 self._batches.popleft()
                 self._taken_from_first = 0
-        labels = [label for part in parts for label in part.y]
-        weights = [part.weights for part in parts if part.weights is not None]
-        X = join_rows([part.X for part in parts])
-        return Batch(X, labels, np.concatenate(weights) if weights else None)
+        return join_batches(parts)

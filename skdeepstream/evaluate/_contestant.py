@@ -16,7 +16,7 @@ import numpy as np
 
 from .._data.containers import to_host
 from .._data.labels import label_keys
-from ..compat._kinds import is_frozen
+from ..compat._kinds import is_frozen, multilabel_classes, multilabel_probabilities
 from ._baselines import PreviousValue
 from ._batch import Batch
 from ._drift import AlarmLog
@@ -49,6 +49,8 @@ class Contestant:
         metrics = rules.metrics.values()
         self._needs_probabilities = any(metric.needs_probabilities for metric in metrics)
         self._needs_sample = any(metric.needs_sample for metric in metrics)
+        self._quantiles = sorted({level for metric in metrics for level in metric.quantiles})
+        self._coverages = sorted({level for metric in metrics for level in metric.coverages})
         self._task = rules.task
         self.tally = self._task.tally(SAMPLE_SIZE if self._needs_sample else 0)
         self._window: deque[Answer] = deque(maxlen=rules.window)
@@ -74,7 +76,7 @@ class Contestant:
     def _play_step(self, step: Step, rules: Rules) -> None:
         if step.question:
             if isinstance(self.model, PreviousValue):
-                self.model.start_from(step.question.y[0])
+                self.model.start_from(np.array(step.question.y))
             answers, seconds = self._ask(step.question, step.previous_label, step.majority_label)
             self.seconds["predict_seconds"] += seconds
             self.tally.add(answers)
@@ -116,23 +118,41 @@ class Contestant:
     def _ask(
         self, batch: Batch, previous_label: Any = None, majority_label: Any = None
     ) -> tuple[list[Answer], float]:
-        with_probabilities = self._needs_probabilities and hasattr(self.model, "predict_proba")
+        task, n_rows = self._task, len(batch.y)
         start = time.perf_counter()
-        guesses = self.model.predict(batch.X)
-        table = self.model.predict_proba(batch.X) if with_probabilities else None
+        guesses = np.asarray(to_host(self.model.predict(batch.X)))
+        probabilities = self._probabilities(batch.X) or [None] * n_rows
+        quantiles = self._predict_quantiles(batch.X) or [None] * n_rows
+        intervals = self._predict_intervals(batch.X) or [None] * n_rows
         seconds = time.perf_counter() - start
-        rows: list[Any] = [None] * len(batch.y)
-        if table is not None:
-            classes = label_keys(_flat(self.model.classes_))
-            table = np.asarray(to_host(table)).tolist()
-            rows = [dict(zip(classes, row, strict=True)) for row in table]
-        truths = self._task.to_keys(self._task.to_array(batch.y))
-        weights = [1] * len(truths) if batch.weights is None else batch.weights.tolist()
-        each = zip(truths, self._task.to_keys(_flat(guesses)), rows, weights, strict=True)
+        guessed = task.to_keys(guesses.reshape(n_rows, -1) if task.targets else guesses.ravel())
+        truths = task.to_keys(task.to_array(batch.y))
+        weights = [1] * n_rows if batch.weights is None else batch.weights.tolist()
+        each = zip(truths, guessed, probabilities, weights, quantiles, intervals, strict=True)
         return [
-            Answer(truth, guess, previous_label, row, majority_label, weight)
-            for truth, guess, row, weight in each
+            Answer(truth, guess, previous_label, chances, majority_label, *others)
+            for truth, guess, chances, *others in each
         ], seconds
+
+    def _probabilities(self, X: Any) -> Any:
+        if not (self._needs_probabilities and hasattr(self.model, "predict_proba")):
+            return None
+        if self._task.targets:
+            return list(np.array(to_host(multilabel_probabilities(self.model, X)), float))
+        table = np.asarray(to_host(self.model.predict_proba(X)))
+        return _by_key(label_keys(np.ravel(to_host(self.model.classes_))), table)
+
+    def _predict_quantiles(self, X: Any) -> Any:
+        if not (self._quantiles and hasattr(self.model, "predict_quantiles")):
+            return None
+        table = np.asarray(to_host(self.model.predict_quantiles(X, self._quantiles)))
+        return _by_key(self._quantiles, np.moveaxis(table, -1, 1))
+
+    def _predict_intervals(self, X: Any) -> Any:
+        if not (self._coverages and hasattr(self.model, "predict_interval")):
+            return None
+        ends = [to_host(self.model.predict_interval(X, coverage=c)) for c in self._coverages]
+        return _by_key(self._coverages, np.stack(ends, axis=1))
 
     def _learn_first(self, X: Any, y: np.ndarray, weights: dict[str, Any], rules: Rules) -> None:
         if rules.declared_classes is not None and takes(self.model, "classes"):
@@ -144,13 +164,16 @@ class Contestant:
         except ValueError as error:
             if "classes must be passed" not in str(error):  # scikit-learn's wording
                 raise
-            if rules.known_classes is None:
+            classes = rules.known_classes
+            if self._task.targets:
+                classes = multilabel_classes(self.model, len(self._task.targets))
+            if classes is None:
                 raise ValueError(
                     f"The model {self.name!r} must be told every class before it learns, and an "
                     "iterable of batches cannot be read ahead. Pass classes=[...] to prequential."
                 ) from error
             self.model = untouched
-            self.model.partial_fit(X, y, classes=rules.known_classes, **weights)
+            self.model.partial_fit(X, y, classes=classes, **weights)
 
     def _record(self, n_samples_seen: int, rules: Rules) -> None:
         tallies = {"window": self._tally_of(self._window), "cumulative": self.tally}
@@ -205,8 +228,8 @@ class Contestant:
             return math.nan
 
 
-def _flat(values: Any) -> np.ndarray:
-    return np.ravel(to_host(values))
+def _by_key(keys: list[Any], table: np.ndarray) -> list[dict[Any, Any]]:
+    return [dict(zip(keys, row, strict=True)) for row in table.tolist()]
 
 
 def takes(model: Any, argument: str) -> bool:

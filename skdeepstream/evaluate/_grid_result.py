@@ -47,7 +47,7 @@ class GridResult:
             A row for each ``stream``, ``model`` and ``metric``, with the ``mean`` and the sample
             standard deviation ``std`` over the seeds that have a score, and that mean's ``rank``
             on the stream. The best has rank 1, equals share their ranks, and the baselines take
-            part. The ``extra_scores`` have no rank.
+            part. A coverage and the ``extra_scores`` have no rank.
         """
         rows = [
             (stream, model, metric, *summary)
@@ -64,7 +64,7 @@ class GridResult:
         """Each model's mean, spread and rank."""
         table = self.scores[stream]
         means, spreads = mean_and_spread(np.column_stack([own[metric] for own in table.values()]))
-        signs = dict.fromkeys(_GAINS, 1) | dict.fromkeys((*COSTS, *DRIFT_LOSSES), -1)
+        signs = dict.fromkeys(_GAINS, 1.0) | dict.fromkeys((*COSTS, *DRIFT_LOSSES), -1.0)
         for run in self._runs_of(stream):
             for name, sign in run._signs.items():
                 signs[name] = signs[f"holdout_{name}"] = sign

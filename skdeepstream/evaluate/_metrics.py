@@ -16,7 +16,7 @@ from sklearn.utils.metaestimators import available_if
 from .._data.labels import label_array, label_keys
 from ._tally import Answer, LabelTally, Tally
 
-REGRESSION_LOSSES = ("mae", "rmse")
+REGRESSION_LOSSES = ("mae", "rmse", "pinball_loss")
 
 
 class Metric(NamedTuple):
@@ -25,6 +25,13 @@ class Metric(NamedTuple):
     needs_sample: bool = False
     needs_order: bool = False  # which a held-out set lacks
     is_loss: bool = False
+    quantiles: tuple[float, ...] = ()  # the levels to ask predict_quantiles for
+    coverages: tuple[float, ...] = ()  # and predict_interval
+
+    @property
+    def sign(self) -> float:
+        """1 if more is better, and -1 if less is. NaN for a coverage, which can err both ways."""
+        return math.nan if self.coverages else -1 if self.is_loss else 1
 
 
 def _accuracy(tally: LabelTally) -> float:
@@ -79,6 +86,7 @@ def _log_loss(tally: LabelTally) -> float:
 CLASS_METRICS = {
     "accuracy": Metric(_accuracy),
     "error": Metric(_error),
+    "hamming_loss": Metric(_error),  # which it is for one label a row
     "balanced_accuracy": Metric(_balanced_accuracy),
     "kappa": Metric(_kappa),
     "temporal_kappa": Metric(_temporal_kappa, needs_order=True),
@@ -220,7 +228,7 @@ def _resolve(metric: Any) -> Metric:
         metric = "log_loss"
     if isinstance(metric, str) and metric in CLASS_METRICS:
         return CLASS_METRICS[metric]
-    if isinstance(metric, str) and metric in REGRESSION_LOSSES:
+    if is_for_regressors(metric):
         raise ValueError(
             f"The metric {metric!r} is for regressors, and no model says that it is one, as "
             f"scikit-learn's RegressorMixin does. For classifiers, use {list(CLASS_METRICS)}."
@@ -284,8 +292,12 @@ def _name_of(metric: Any) -> str:
     return getattr(getattr(metric, "func", metric), "__name__", repr(metric))
 
 
+def is_for_regressors(metric: Any) -> bool:
+    return isinstance(metric, str) and metric.partition("[")[0] in (*REGRESSION_LOSSES, "coverage")
+
+
 def is_loss(metric: Any) -> bool:
     """Whether less is better. scikit-learn's scorers and their names have the sign built in."""
     if isinstance(metric, str):
-        return metric in ("error", "log_loss", *REGRESSION_LOSSES)
+        return metric.partition("[")[0] in ("error", "log_loss", "hamming_loss", *REGRESSION_LOSSES)
     return _name_of(metric).endswith(("_loss", "_error", "_deviance"))

@@ -21,11 +21,9 @@ from ._baselines import Majority
 from ._batch import Batch
 from ._contestant import Contestant, Rules, takes
 from ._forgetting import Curriculum, score_forgetting
-from ._metrics import resolve_class_metrics
 from ._progress import ProgressBar
-from ._regression_metrics import resolve_regression_metrics
 from ._result import PrequentialResult
-from ._schedule import Step, schedule
+from ._schedule import Step, read_delay, schedule
 from ._stream import Cuts, as_batch, open_source
 from ._tasks import Task, task_of
 
@@ -44,7 +42,7 @@ def prequential(
     classes: Any = None,
     pretrain_size: int = 0,
     wait_for_labels: bool = False,
-    delay: int = 0,
+    delay: Any = 0,
     label_fraction: float = 1.0,
     use_unlabeled: bool = True,
     metrics: Any = None,
@@ -72,9 +70,11 @@ def prequential(
         The rows in the order they arrived, also as a list of dicts; or an iterable of pairs
         ``(X, y)``, where a dict is one row; or an iterable of data frames or dicts, such as
         ``pandas.read_csv(path, chunksize=1000)``. It is read once, as one stream.
-    y : array-like of shape (n_samples,), str or None, default=None
+    y : array-like of shape (n_samples,) or (n_samples, n_targets), str or list, default=None
         The labels or numeric targets; the name of their column, for data frames and dicts; None,
         for pairs. A row whose label is None, NaN or masked is unlabelled, and is not scored.
+        Several numbers or several 0/1 labels a row are a 2-D array, a data frame, dicts, or a list
+        of column names. Of those, the ones that are known are scored.
     sample_weight : array-like of shape (n_samples,), str or None, default=None
         Each row's weight in the metrics and in ``partial_fit``, or the name of their column. A
         row of weight zero is neither scored nor learned.
@@ -91,9 +91,10 @@ def prequential(
     wait_for_labels : bool, default=False
         Whether scoring waits for the first labels even if every model is fitted. The scored rows
         are then those of a run with unfitted models.
-    delay : int, default=0
-        A row's label arrives once this many later rows have been predicted. Labels still
-        awaited at the end of the stream are learned then.
+    delay : int or array-like of shape (n_samples,), default=0
+        A row's label arrives once this many later rows have been predicted. An array gives each
+        row its own delay, and labels are then learned in the order in which they arrive. Labels
+        still awaited at the end of the stream are learned then.
     label_fraction : float, default=1.0
         The chance that a row's label ever reaches the models. Hidden labels are still scored.
     use_unlabeled : bool, default=True
@@ -108,6 +109,11 @@ def prequential(
         ``"roc_auc"`` or ``median_absolute_error``, is computed over the whole stream from a
         uniform sample of 10,000 rows. ``"temporal_kappa"`` compares with the last label that had
         arrived, so it is the literature's only with ``batch_size=1`` and no delay.
+
+        A regressor's ``"pinball_loss"`` scores ``predict_quantiles`` at 0.05, 0.5 and 0.95, and
+        ``"coverage"`` its 90% ``predict_interval``; ``"pinball_loss[0.8]"`` and ``"coverage[0.8]"``
+        choose another level. With several targets, each metric is the mean over the targets.
+        For several labels, None is ``"hamming_loss"``, ``"f1_macro"`` and ``"average_precision"``.
     window : int, default=1000
         How many of the latest scored rows the windowed metrics cover.
     record_every : int, default=None
@@ -143,7 +149,7 @@ def prequential(
     1,697 of 1,797 rows scored
     """
     check_count(pretrain_size, "pretrain_size", 0)
-    check_count(delay, "delay", 0)
+    delay = read_delay(delay)
     check_count(window, "window", 1)
     if batch_size is not None:
         check_count(batch_size, "batch_size", 1)
@@ -168,18 +174,20 @@ def prequential(
         curriculum = Curriculum(X.tasks, X._task_ends)
     cuts = Cuts(batch_size, pretrain_size, max_samples, curriculum.ends if curriculum else ())
     source = open_source(X, y, sample_weight, cuts, task)
+    task = source.task
+    if task.targets:
+        classes = None  # the labels are the columns of y, whatever was declared
+        for model in models.values():
+            if isinstance(model, FromRiver) and not model._targets:
+                model._targets = task.targets  # it gets arrays, and its model may know their names
     weighted = sample_weight is not None
     if weighted:
         _warn_of_unweighted(models)
-    if metrics is None:
-        metrics = task.default_metrics
     rules = Rules(
         task=task,
-        metrics=resolve_class_metrics(
+        metrics=task.resolve_metrics(
             metrics, source.classes if classes is None else classes, weighted
-        )
-        if task.has_classes
-        else resolve_regression_metrics(metrics, weighted),
+        ),
         window=window,
         holdout=_check_holdout(holdout, task),
         use_unlabeled=use_unlabeled,
@@ -188,16 +196,16 @@ def prequential(
         curriculum=curriculum,
     )
     all_fitted = not wait_for_labels and all(map(can_predict, models.values()))
-    first_model = next(iter(models.values()))
-    first_guess = first_model.classes_[0] if all_fitted and task.has_classes else None
+    first_guess = task.first_guess(next(iter(models.values())) if all_fitted else None)
     entrants = models | {name: baseline(first_guess) for name, baseline in task.baselines.items()}
     contestants = [Contestant(name, model, rules) for name, model in entrants.items()]
     steps = schedule(
         source.batches,
         pretrain=pretrain_size > 0,
         can_predict=all_fitted,
-        majority=Majority(first_guess) if task.has_classes else None,
+        majority=Majority(first_guess) if task.is_one_label else None,
         delay=delay,
+        max_samples=max_samples,
         label_fraction=label_fraction,
         record_every=record_every,
         rng=check_random_state(random_state),
@@ -344,6 +352,6 @@ def _summarize(
         },
         task_accuracy=task_accuracy,
         _drifts=drifts,
-        _signs={name: -1 if metric.is_loss else 1 for name, metric in rules.metrics.items()},
+        _signs={name: metric.sign for name, metric in rules.metrics.items()},
         _window_starts=contestants[0].window_starts(rules.window),
     )

@@ -1,6 +1,7 @@
 """Turn a regressor's tally into scores: our own metrics, and any of scikit-learn's."""
 
 import math
+import re
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -21,7 +22,7 @@ from ._metrics import (
     one_number,
     weights_of,
 )
-from ._tally import Answer, ErrorTally
+from ._tally import Answer, ErrorTally, MultiTargetTally
 
 
 def _mae(tally: ErrorTally) -> float:
@@ -46,6 +47,33 @@ def _r2(tally: ErrorTally) -> float:
     if not tally.squared_deviation:  # a constant target, scored as scikit-learn does
         return float(not tally.squared_error)
     return 1 - tally.squared_error / tally.squared_deviation
+
+
+def _pinball_loss(levels: tuple[float, ...], tally: ErrorTally) -> float:
+    total = sum(tally.pinball_loss.get(level, math.nan) for level in levels)
+    return total / len(levels) / tally.weight
+
+
+def _coverage(level: float, tally: ErrorTally) -> float:
+    return tally.covered.get(level, math.nan) / tally.weight
+
+
+def _of_distribution(metric: str) -> Metric | None:
+    """Read ``"pinball_loss"`` or ``"coverage"``, with or without a level in brackets."""
+    if not (match := re.fullmatch(r"(pinball_loss|coverage)(?:\[(.*)\])?", metric)):
+        return None
+    name, level = match.groups()
+    if level is not None and not (re.fullmatch(r"0?\.\d+", level) and float(level)):
+        raise ValueError(f"The level in {metric!r} must be between 0 and 1, as in '{name}[0.9]'.")
+    if name == "coverage":
+        coverage = float(level or 0.9)
+        return Metric(partial(_coverage, coverage), coverages=(coverage,))
+    levels = (float(level),) if level else (0.05, 0.5, 0.95)
+    return Metric(partial(_pinball_loss, levels), is_loss=True, quantiles=levels)
+
+
+def _mean_over_targets(compute: Callable[[ErrorTally], float], tally: MultiTargetTally) -> float:
+    return math.fsum(map(compute, tally.targets.values())) / len(tally.targets)
 
 
 def _negated(compute: Callable[[ErrorTally], float], tally: ErrorTally) -> float:
@@ -87,10 +115,13 @@ def _exact(metric: Any) -> Callable[[ErrorTally], float] | None:
 def _resolve(name: str, metric: Any, weighted: bool) -> Metric:
     if exact := _exact(metric):
         return Metric(exact, is_loss=is_loss(metric))
-    cure = f"Use one of {list(_OWN_METRICS)}, or a regression metric of scikit-learn's."
+    if isinstance(metric, str) and (own := _of_distribution(metric)):
+        return own
+    own_names = [*_OWN_METRICS, "pinball_loss", "coverage"]
+    cure = f"Use one of {own_names}, or a regression metric of scikit-learn's."
     if isinstance(metric, str) and metric in (*CLASS_METRICS, *BY_CLASS):
         raise ValueError(f"The metric {metric!r} scores classes, not a regressor. {cure}")
-    compute = partial(_score_sample, as_scorer(metric, list(_OWN_METRICS)))
+    compute = partial(_score_sample, as_scorer(metric, own_names))
     # Only a call shows whether it takes fractions. These suit logarithms and deviances too.
     trial = [Answer(row + 0.5, row + 0.75, None, None) for row in range(20)]
     try:
@@ -105,6 +136,13 @@ def _resolve(name: str, metric: Any, weighted: bool) -> Metric:
     return Metric(compute, needs_sample=True, is_loss=is_loss(metric))
 
 
-def resolve_regression_metrics(given: Any, weighted: bool = False) -> dict[str, Metric]:
+def resolve_regression_metrics(
+    given: Any, weighted: bool = False, several_targets: bool = False
+) -> dict[str, Metric]:
     """Name each metric, and refuse one that is for classes."""
-    return {name: _resolve(name, metric, weighted) for name, metric in name_metrics(given).items()}
+    resolved = {}
+    for name, metric in name_metrics(given).items():
+        resolved[name] = one = _resolve(name, metric, weighted)
+        if several_targets:
+            resolved[name] = one._replace(compute=partial(_mean_over_targets, one.compute))
+    return resolved

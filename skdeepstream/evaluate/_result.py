@@ -51,7 +51,7 @@ class PrequentialResult:
     alarms: dict[str, np.ndarray] = field(default_factory=dict)
     task_accuracy: dict[str, np.ndarray] = field(default_factory=dict)
     _drifts: tuple[int, ...] = ()  # the stream's own
-    _signs: dict[str, int] = field(default_factory=dict)  # -1 for a metric of which less is better
+    _signs: dict[str, float] = field(default_factory=dict)  # see Metric.sign
     _window_starts: np.ndarray = field(default_factory=lambda: np.empty(0))  # for each point
 
     def drift_scores(

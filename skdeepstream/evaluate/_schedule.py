@@ -1,13 +1,17 @@
 """The order of questions, lessons and records."""
 
+import heapq
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import groupby
 from typing import Any
 
 import numpy as np
 
+from .._rules import check_count
 from ._baselines import Majority
-from ._batch import Batch, RowQueue
+from ._batch import Batch, join_batches
 
 
 @dataclass
@@ -23,13 +27,56 @@ class Step:
     record: bool = False
 
 
+class _Waiting:
+    """Rows whose labels have not arrived yet."""
+
+    def __init__(self) -> None:
+        # For each row: the rows seen when its label arrives, the rows seen before its batch, its
+        # place in that batch, and the batch. The first three order the heap.
+        self._heap: list[tuple[int, int, int, Batch]] = []
+
+    def push(self, batch: Batch, start: int, delays: list[int]) -> None:
+        for place, delay in enumerate(delays):
+            heapq.heappush(self._heap, (start + place + 1 + delay, start, place, batch))
+
+    def pop(self, n_seen: float) -> Batch | None:
+        """The rows whose labels have arrived by now, in the order of their arrival."""
+        arrived = []
+        while self._heap and self._heap[0][0] <= n_seen:
+            arrived.append(heapq.heappop(self._heap)[1:])
+        if not arrived:
+            return None
+        # Picking rows from a data frame is slow, so pick once from each batch, and reorder last.
+        in_stream_order = sorted(arrived)
+        groups = (list(rows) for _, rows in groupby(in_stream_order, key=lambda row: row[0]))
+        joined = join_batches([rows[0][2].take([row[1] for row in rows]) for rows in groups])
+        places = {row[:2]: place for place, row in enumerate(in_stream_order)}
+        return joined.take([places[row[:2]] for row in arrived])
+
+
+def read_delay(delay: Any) -> int | np.ndarray:
+    """One delay for all rows, or each row's own."""
+    if np.ndim(delay) == 0:
+        check_count(delay, "delay", 0)
+        return int(delay)
+    delays = np.asarray(delay)
+    is_vector = delays.ndim == 1 and delays.dtype.kind in "iuf" and not np.ma.is_masked(delay)
+    if not (is_vector and ((delays >= 0) & (delays < 2**62) & (delays == delays.round())).all()):
+        raise ValueError(
+            "delay must hold a whole number of rows, at least 0, for each row. For a label that "
+            "never arrives, put None or NaN in y."
+        )
+    return delays.astype(np.int64)
+
+
 def schedule(
     batches: Iterator[Batch],
     *,
     pretrain: bool,
     can_predict: bool,
     majority: Majority | None,
-    delay: int,
+    delay: int | np.ndarray,
+    max_samples: int | None,
     label_fraction: float,
     record_every: int,
     rng: np.random.RandomState,
@@ -38,10 +85,13 @@ def schedule(
 
     ``majority`` learns along with the models, for the metric that compares with it.
     """
-    waiting = RowQueue()
+    waiting = _Waiting()
     n_seen, previous_label, next_record = 0, None, 0
     for batch in batches:
-        n_seen += len(batch.y)
+        start, n_seen = n_seen, n_seen + len(batch.y)
+        delays = [delay] * len(batch.y) if isinstance(delay, int) else delay[start:n_seen].tolist()
+        if len(delays) < len(batch.y):
+            raise ValueError(f"delay has {np.size(delay)} values, but X has more rows.")
         step = Step(
             n_seen, previous_label=previous_label, majority_label=majority and majority.guess
         )
@@ -55,9 +105,9 @@ def schedule(
                 shown = rng.random_sample(len(batch.y)) < label_fraction
                 labels = [y if show else None for y, show in zip(batch.y, shown, strict=True)]
                 batch = batch._replace(y=labels)
-            waiting.push(batch)
-            if waiting.n_rows > delay:
-                _teach(step, waiting.pop(waiting.n_rows - delay))
+            waiting.push(batch, start, delays)
+            if arrived := waiting.pop(n_seen):
+                _teach(step, arrived)
         if step.lesson:
             can_predict, previous_label = True, step.lesson.y[-1]
             if majority:
@@ -65,9 +115,11 @@ def schedule(
         if step.question and n_seen >= next_record:
             step.record, next_record = True, (n_seen // record_every + 1) * record_every
         yield step
-    if waiting.n_rows:
+    if not isinstance(delay, int) and n_seen not in (len(delay), max_samples):
+        raise ValueError(f"delay has {len(delay)} values, but X had {n_seen} rows.")
+    if arrived := waiting.pop(math.inf):
         step = Step(n_seen)
-        _teach(step, waiting.pop(waiting.n_rows))
+        _teach(step, arrived)
         yield step
 
 

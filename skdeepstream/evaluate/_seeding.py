@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from ..compat._kinds import can_predict
+from ..compat._kinds import can_predict, set_random_states
 from ..datasets._sources import (
     call_with_seed,
     is_river_generator,
@@ -24,10 +24,10 @@ def seeded_model(model: Any, seed: int) -> Any:
     if not hasattr(model, "get_params") or can_predict(model):  # fitted: too late for a seed
         return model
     model, params = copy.deepcopy(model), model.get_params()
-    changes = {name: seed for name in params if name.rpartition("__")[2] == "random_state"}
-    for name, value in params.items():
-        if hasattr(value, "learn_one"):
-            changes[name] = _seeded_river(value, seed)
+    set_random_states(model, seed)
+    changes = {
+        name: _seeded_river(v, seed) for name, v in params.items() if hasattr(v, "learn_one")
+    }
     return model.set_params(**changes) if changes else model
 
 

@@ -1,8 +1,10 @@
 """Read a stream in any form, and cut it into batches."""
 
 import copy
+import reprlib
 import warnings
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain, islice
 from os import PathLike
 from typing import Any, NamedTuple
 
@@ -20,17 +22,20 @@ from .._data.containers import (
 from .._data.labels import label_list, sorted_classes
 from ..datasets import BatchStream
 from ..datasets._sources import is_river_generator
+from ..datasets._targets import target_names
 from ._batch import Batch, RowQueue
 from ._tasks import Task
 
 DEFAULT_BATCH_SIZE = 100
 _FEWEST_BATCHES = 5  # a shorter list of large pairs is more likely a list of data sets
+_MOST_ROWS_AHEAD = 10_000  # read to find a label, which shows how many targets a row has
 
 
 class Source(NamedTuple):
     batches: Iterator[Batch]
     n_samples: int | None  # None where it is not known beforehand
     classes: np.ndarray | None
+    task: Task  # the models' task, with as many targets as the stream has
 
 
 class Cuts(NamedTuple):
@@ -49,11 +54,11 @@ def open_source(X: Any, y: Any, weights: Any, cuts: Cuts, task: Task) -> Source:
             "X must be data, not a path. Pass pandas.read_csv(path, chunksize=1000) as X, and "
             "the name of the label column as y."
         )
-    names_column = isinstance(y, str | int)
+    names_column = isinstance(y, str | int) or _names_several_columns(X, y)
     if names_column and column_names(X) is not None:
         X, y = _split_off_labels(X, y)
     elif names_column and _is_list_of_dicts(X):
-        if not any(y in row for row in X):
+        if not isinstance(y, list) and not any(y in row for row in X):
             raise ValueError(f"There is no label column {y!r} among {list(X[0])}.")
         X, y = _split_off_labels(X, y)
     elif y is None or names_column:
@@ -63,6 +68,7 @@ def open_source(X: Any, y: Any, weights: Any, cuts: Cuts, task: Task) -> Source:
             _warn_of_whole_streams(X)
         return _open_iterable(X, y, weights, cuts, task)
 
+    task = task.with_targets(target_names(y))
     X, (labels, present) = as_rows(X), task.read(y)
     check_same_length(X, present)
     if isinstance(weights, str):
@@ -73,8 +79,19 @@ def open_source(X: Any, y: Any, weights: Any, cuts: Cuts, task: Task) -> Source:
         X, present = take_rows(X, slice(cuts.max_samples)), present[: cuts.max_samples]
         labels = labels[: np.count_nonzero(present)]
     batches = _slice(X, labels, present, weights, cuts, task)
-    classes = sorted_classes(label_list(np.unique(labels))) if task.has_classes else None
-    return Source(batches, len(present), classes)
+    classes = sorted_classes(label_list(np.unique(labels))) if task.is_one_label else None
+    return Source(batches, len(present), classes, task)
+
+
+def _names_several_columns(X: Any, y: Any) -> bool:
+    """Whether a list of strings names the columns of targets, rather than holding the labels."""
+    if not (isinstance(y, list) and len(y) > 1 and all(isinstance(name, str) for name in y)):
+        return False
+    if isinstance(X, Iterable) and not hasattr(X, "__len__") and not hasattr(X, "shape"):
+        return True  # a reader of frames or dicts, whose labels can only be inside them
+    first = X[0] if isinstance(X, list | tuple) and X else X
+    names = list(first) if isinstance(first, Mapping) else column_names(first) or []
+    return len(set(y)) == len(y) and set(y) < set(names)
 
 
 def _open_iterable(items: Any, column: Any, weights: Any, cuts: Cuts, task: Task) -> Source:
@@ -83,7 +100,9 @@ def _open_iterable(items: Any, column: Any, weights: Any, cuts: Cuts, task: Task
     n_samples, classes = None, None
     if isinstance(items, BatchStream):
         n_samples, classes = items.n_samples, items.classes
-    batches = _read_batches(items, column, task)
+    targets, pairs = _find_targets(_read_pairs(items, column))
+    task = task.with_targets(targets)
+    batches = _read_batches(pairs, task)
     if cuts.max_samples is not None:
         batches = _first_rows(batches, cuts.max_samples)
     if isinstance(weights, str):
@@ -91,7 +110,7 @@ def _open_iterable(items: Any, column: Any, weights: Any, cuts: Cuts, task: Task
     elif weights is not None:
         batches = _weighed(batches, _read_weights(weights, n_samples), cuts.max_samples)
     known = [n for n in (n_samples, cuts.max_samples) if n is not None]
-    return Source(_recut(batches, cuts), min(known, default=None), classes)
+    return Source(_recut(batches, cuts), min(known, default=None), classes, task)
 
 
 def _first_rows(batches: Iterator[Batch], n_rows: int) -> Iterator[Batch]:
@@ -158,9 +177,13 @@ def _is_list_of_dicts(X: Any) -> bool:
     return isinstance(X, list | tuple) and len(X) > 0 and all(isinstance(row, Mapping) for row in X)
 
 
+def _labels_of_rows(X: Any, y: Any) -> Any:
+    """A dict is one row, as river yields them, and comes with one label or several targets."""
+    return [y] if isinstance(X, Mapping) and np.shape(y)[:1] != (1,) else y
+
+
 def as_batch(X: Any, y: Any, task: Task) -> Batch:
-    if isinstance(X, Mapping) and np.ndim(y) == 0:  # one row and its label, as river yields them
-        y = [y]
+    y = _labels_of_rows(X, y)
     X, (labels, present) = as_rows(X), task.read(y)
     check_same_length(X, present)
     return Batch(X, task.to_list(labels, present))
@@ -179,36 +202,53 @@ def _slice(
         start, stop, labels = stop, stop + batch_size, labels[n_labels:]
 
 
-def _split_off_labels(frame: Any, column: str | int) -> tuple[Any, Any]:
+def _split_off_labels(frame: Any, column: Any) -> tuple[Any, Any]:
+    """``column`` is a name, or a list of names for several targets."""
+    several = isinstance(column, list)
+    taken = column if several else [column]
     if isinstance(frame, Mapping) or _is_list_of_dicts(frame):
         rows = as_rows(frame)
-        features = [{name: cell for name, cell in row.items() if name != column} for row in rows]
-        return features, [row.get(column) for row in rows]
+        features = [{name: cell for name, cell in row.items() if name not in taken} for row in rows]
+        return features, [{n: r.get(n) for n in taken} if several else r.get(column) for r in rows]
     names = column_names(frame)
     if names is None:
         raise TypeError(
-            f"y={column!r} names a column, so X must yield data frames or dicts, got "
+            f"y={reprlib.repr(column)} names a column, so X must yield data frames or dicts, got "
             f"{type(frame).__name__}."
         )
-    if column not in names:
-        raise ValueError(f"There is no label column {column!r} among {names}.")
-    others = [name for name in names if name != column]
-    return frame.select(others) if is_arrow(frame) else frame[others], frame[column]
+    if absent := [name for name in taken if name not in names]:
+        raise ValueError(f"There is no label column {absent[0]!r} among {names}.")
+    select = frame.select if is_arrow(frame) else frame.__getitem__
+    others = [name for name in names if name not in taken]
+    return select(others), select(column) if several else frame[column]
 
 
-def _read_batches(items: Iterable[Any], column: str | int | None, task: Task) -> Iterator[Batch]:
-    distinct: set[Any] = set()
+def _read_pairs(items: Iterable[Any], column: Any) -> Iterator[Any]:
     for item in items:
-        if column is not None:
-            item = _split_off_labels(item, column)
-        elif not _is_pair(item):
+        if column is None and not _is_pair(item):
             raise TypeError(
                 f"Without y, X must yield pairs (X, y), got {type(item).__name__}. If it yields "
                 "data frames, pass the name of the label column as y; if it yields whole streams, "
                 "call prequential once for each."
             )
-        X, labels, _ = as_batch(item[0], item[1], task)
-        if task.has_classes and not distinct.issuperset(labels):
+        yield item if column is None else _split_off_labels(item, column)
+
+
+def _find_targets(pairs: Iterator[Any]) -> tuple[tuple[Any, ...], Iterator[Any]]:
+    """The targets of the first pair that has a y, and the pairs with none used up."""
+    ahead: list[Any] = []
+    for X, y in islice(pairs, _MOST_ROWS_AHEAD):
+        if y is not None:
+            return target_names(_labels_of_rows(X, y)), chain(ahead, [(X, y)], pairs)
+        ahead.append((copy.deepcopy(X), y))
+    return (), chain(ahead, pairs)
+
+
+def _read_batches(pairs: Iterator[Any], task: Task) -> Iterator[Batch]:
+    distinct: set[Any] = set()
+    for rows, y in pairs:
+        X, labels, _ = as_batch(rows, y, task)
+        if task.is_one_label and not distinct.issuperset(labels):
             distinct.update(labels)
             sorted_classes(distinct)  # refuses a mix of strings and numbers
         if count_rows(X):

@@ -24,7 +24,8 @@ def format_number(column: str, value: float) -> str:
         return f"{value:,.0f}"
     if column in DRIFT_LOSSES:
         return f"{value:,.1f}"
-    has_units = column.endswith(("mae", "rmse", "absolute_error", "squared_error"))
+    units = ("mae", "rmse", "pinball_loss", "absolute_error", "squared_error")
+    has_units = column.partition("[")[0].endswith(units)
     if abs(value) >= 1e7 or (has_units and 0 < abs(value) < 0.01):
         return f"{value:.3e}"
     return f"{value:.2f}" if column.endswith("_seconds") else f"{value:.4f}"

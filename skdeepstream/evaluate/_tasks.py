@@ -1,6 +1,7 @@
-"""All that differs between scoring classes and scoring numbers."""
+"""All that differs between scoring classes, numbers, and several of either."""
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,8 +15,12 @@ from .._data.labels import (
     with_gaps,
 )
 from ..compat._kinds import kind_of
-from ._baselines import Majority, PreviousLabel, PreviousValue, RunningMean
-from ._tally import ErrorTally, LabelTally, Tally
+from ..datasets._targets import as_indicators, read_targets
+from ._baselines import Majority, MajorityOfEachLabel, PreviousLabel, PreviousValue, RunningMean
+from ._metrics import Metric, resolve_class_metrics
+from ._multilabel_metrics import resolve_multilabel_metrics
+from ._regression_metrics import resolve_regression_metrics
+from ._tally import ErrorTally, LabelTally, MultiLabelTally, MultiTargetTally, Tally
 
 
 class Task(NamedTuple):
@@ -27,6 +32,48 @@ class Task(NamedTuple):
     to_list: Callable[[np.ndarray, np.ndarray], list[Any]]  # those two, with None in the gaps
     to_array: Callable[[list[Any]], np.ndarray]  # what a model learns from
     to_keys: Callable[[np.ndarray], list[Any]]  # what a tally takes
+    targets: tuple[Any, ...] = ()  # their names or positions, if a row has several
+
+    @property
+    def is_one_label(self) -> bool:
+        return self.has_classes and not self.targets
+
+    def with_targets(self, targets: tuple[Any, ...]) -> "Task":
+        """The task for rows that have these targets; with none, the task as it is."""
+        if not targets:
+            return self
+        read = partial(_read_several, targets, self.has_classes)
+        return (MULTILABEL if self.has_classes else MULTITARGET)._replace(
+            read=read, targets=targets
+        )
+
+    def resolve_metrics(self, given: Any, classes: Any, weighted: bool) -> dict[str, Metric]:
+        given = self.default_metrics if given is None else given
+        if not self.has_classes:
+            return resolve_regression_metrics(given, weighted, bool(self.targets))
+        if self.targets:
+            return resolve_multilabel_metrics(given, len(self.targets), weighted)
+        return resolve_class_metrics(given, classes, weighted)
+
+    def first_guess(self, fitted_model: Any) -> Any:
+        """What the baselines answer before any label has arrived."""
+        if self.is_one_label and fitted_model is not None:
+            return fitted_model.classes_[0]
+        return np.zeros(len(self.targets)) if self.has_classes and self.targets else None
+
+
+def _read_several(targets: Any, are_labels: bool, y: Any) -> tuple[np.ndarray, np.ndarray]:
+    table = read_targets(y, targets, are_labels)
+    present = ~np.isnan(table).all(axis=1)
+    return table[present], present
+
+
+def _label_table(rows: list[Any]) -> np.ndarray:
+    return as_indicators(np.array(rows))
+
+
+def _float_rows(table: np.ndarray) -> list[np.ndarray]:
+    return list(table.astype(np.float64))
 
 
 def _floats(values: np.ndarray) -> list[float]:
@@ -56,6 +103,15 @@ REGRESSION = Task(
     to_list=_target_list,
     to_array=np.array,
     to_keys=_floats,
+)
+MULTITARGET = REGRESSION._replace(tally=MultiTargetTally)
+MULTILABEL = MULTITARGET._replace(
+    has_classes=True,
+    default_metrics=("hamming_loss", "f1_macro", "average_precision"),
+    baselines={"majority": MajorityOfEachLabel, "previous label": PreviousValue},
+    tally=MultiLabelTally,
+    to_array=_label_table,
+    to_keys=_float_rows,
 )
 
 

@@ -10,6 +10,7 @@ import pandas as pd
 import polars as pl
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from river.stream import simulate_qa
 from scipy import sparse
 from sklearn.frozen import FrozenEstimator
 from sklearn.linear_model import LogisticRegression, SGDClassifier
@@ -65,6 +66,34 @@ def test_every_row_is_asked_before_it_is_learned():
 
 def test_late_labels_wait_for_exactly_that_many_rows():
     assert diary_of(delay=3) == "learn0 ask45 learn12 ask67 learn34 learn567"
+
+
+def test_each_row_can_have_its_own_delay():
+    # The labels arrive when 6, 2, 4, 4, 14, 7, 9 and 8 rows have been seen.
+    delay = [5, 0, 1, 0, 9, 1, 2, 0]
+    assert diary_of(delay=delay) == "learn1 ask23 learn23 ask45 learn0 ask67 learn57 learn64"
+    assert diary_of(delay=delay, max_samples=4) == "learn1 ask23 learn23 learn0"
+    assert diary_of(delay=pd.Series([3.0] * 8)) == diary_of(delay=3)
+
+
+class Order(Diary):
+    def partial_fit(self, X, y, sample_weight):
+        self.calls += zip(np.asarray(X)[:, 0], y, sample_weight - 1, strict=True)
+
+    def predict(self, X):
+        self.calls += [(row, None, None) for row in np.asarray(X)[:, 0]]
+        return np.zeros(len(X), int)
+
+
+@pytest.mark.parametrize("convert", [np.asarray, pd.DataFrame, pl.DataFrame])
+def test_own_delays_keep_rivers_order_of_events(convert):
+    rows, delay = np.arange(60), np.random.default_rng(0).permutation(60) % 13
+    options = {"batch_size": 1, "pretrain_size": 1, "delay": delay, "sample_weight": rows + 1}
+    calls = prequential(Order(), convert(rows[:, None]), rows, **options).models["Order"].calls
+    # river counts the row itself into a delay. The fraction orders labels that come together.
+    pairs = [({"row": row}, row) for row in rows[1:]]
+    events = simulate_qa(pairs, "row", lambda x, row: delay[row] + 0.5 + row / 1000)
+    assert calls[1:] == [(x["row"], y, y) for _, x, y in events]
 
 
 def test_pretraining_is_one_call_without_delay():
@@ -301,7 +330,7 @@ def test_a_failing_model_is_named_with_its_place():
         ({"y": Y[1:]}, "300 rows but y has 299"),
         ({"y": None}, "y must hold its labels"),
         ({"y": X[:, 0]}, "not a class"),
-        ({"y": X[:, :2]}, "one label a row"),
+        ({"y": X[:, :2]}, "several labels a row, each must be 0, 1"),
         ({"y": ["1", *Y[1:]]}, "a mix of int, str"),
         ({"X": "rows.csv", "y": "label"}, "read_csv"),
         ({"X": FRAME, "y": "Label"}, "no label column 'Label' among"),
@@ -311,6 +340,11 @@ def test_a_failing_model_is_named_with_its_place():
         ({"batch_size": 300}, "smaller batch_size"),
         ({"delay": 300}, "could be scored"),
         ({"delay": -1}, "delay"),
+        ({"delay": np.full(300, -1)}, "whole number of rows"),
+        ({"delay": np.full(300, 0.5)}, "whole number of rows"),
+        ({"delay": np.full(300, np.nan)}, "never arrives"),
+        ({"delay": np.zeros(299)}, "299 values, but X has more"),
+        ({"delay": np.zeros(301)}, "301 values, but X had 300"),
         ({"batch_size": 0}, "batch_size"),
         ({"window": 0}, "window"),
         ({"label_fraction": 5}, "label_fraction"),

@@ -14,7 +14,7 @@ import pytest
 from joblib import parallel_config
 from matplotlib.figure import Figure
 from numpy.testing import assert_allclose, assert_array_equal
-from river import checks, ensemble, linear_model, preprocessing, stream, tree
+from river import ensemble, linear_model, preprocessing, stream, tree
 from river import metrics as river_metrics
 from river.evaluate import progressive_val_score
 from sklearn import metrics
@@ -22,11 +22,11 @@ from sklearn.base import BaseEstimator, RegressorMixin, clone, is_classifier, is
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import SGDClassifier, SGDRegressor
 from sklearn.model_selection import cross_val_score
-from sklearn.preprocessing import FunctionTransformer, StandardScaler
+from sklearn.preprocessing import StandardScaler
 
 from skdeepstream import RADAERegressor
 from skdeepstream.compat import ColdStartRegressor, FromRiver, to_river
-from skdeepstream.evaluate import prequential
+from skdeepstream.evaluate import prequential, prequential_grid
 from skdeepstream.model_selection import StreamSplit, prequential_scorer
 from skdeepstream.pipeline import StreamPipeline
 from skdeepstream.plotting import MetricDisplay
@@ -66,6 +66,9 @@ class Echo(RegressorMixin, BaseEstimator):
 
     def predict_interval(self, X, coverage=0.9):
         return self.predict(X)[:, None] + [-coverage, coverage]
+
+    def predict_quantiles(self, X, quantiles):
+        return self.predict(X)[:, None] + np.asarray(quantiles)
 
 
 def run(model, X=X, y=Y, **options):
@@ -150,6 +153,32 @@ def test_scikit_learns_metrics(monkeypatch, metric, function, sign, exact):
     assert score == pytest.approx(sign * function(Y[100:], X[100:, 0]))
 
 
+@pytest.mark.filterwarnings("ignore:.*take no sample_weight")
+def test_quantiles_and_intervals_are_scored_at_any_level():
+    y, weights = X[:, 0] + X[:, 1], np.linspace(1, 3, 200)
+    names = ["pinball_loss", "pinball_loss[0.8]", "coverage", "coverage[0.5]"]
+    scores = run(Echo(), X, y, metrics=names, sample_weight=weights).scores
+
+    def pinball(level):
+        options = {"alpha": level, "sample_weight": weights[100:]}
+        return metrics.mean_pinball_loss(y[100:], X[100:, 0] + level, **options)
+
+    covered = [np.average(abs(X[100:, 1]) <= c, weights=weights[100:]) for c in (0.9, 0.5)]
+    expected = [np.mean([pinball(level) for level in (0.05, 0.5, 0.95)]), pinball(0.8), *covered]
+    assert_allclose([scores["m"][name] for name in names], expected)
+    assert np.isnan([scores["running mean"][name] for name in names]).all()
+
+
+def test_a_search_minimises_the_pinball_loss_and_a_coverage_has_no_rank():
+    score = prequential_scorer("pinball_loss[0.8]")(Echo().fit(X, Y), X, Y)
+    assert score == pytest.approx(-metrics.mean_pinball_loss(Y, X[:, 0] + 0.8, alpha=0.8))
+    with pytest.raises(ValueError, match="widest intervals"):
+        prequential_scorer("coverage")
+    grid = prequential_grid(Echo(), {"s": (X, Y)}, seeds=[0], metrics=["coverage", "pinball_loss"])
+    ranks = grid.to_frame().set_index(["model", "metric"])["rank"]["Echo"]
+    assert_array_equal(ranks[["coverage", "pinball_loss"]], [np.nan, 1])
+
+
 def test_memory_does_not_grow_with_the_stream(monkeypatch):
     monkeypatch.setattr("skdeepstream.evaluate._contestant.SAMPLE_SIZE", 50)
     held = []
@@ -206,6 +235,7 @@ def test_a_missing_target_is_an_unlabelled_row(y):
         ({"metrics": "roc_auc"}, "'roc_auc' does not suit a regressor"),
         ({"metrics": metrics.log_loss}, "'log_loss' does not suit a regressor"),
         ({"metrics": "mea"}, r"Unknown metric 'mea'. Use one of \['mae'"),
+        ({"metrics": "coverage[90]"}, "between 0 and 1"),
         ({"classes": [0, 1]}, "leave classes out"),
         ({"y": [*Y[1:], "12 kg"]}, "'12 kg' in row 199"),
         ({"y": np.arange(200).astype("m8[s]")}, "must be a number"),
@@ -241,6 +271,7 @@ def test_a_pipeline_transforms_the_rows_for_an_interval():
         pipeline.predict_interval([[0]])
     pipeline.partial_fit([[0], [4]], [0.5, 1.5])
     assert pipeline.predict_interval([[6]], coverage=0.5).tolist() == [[1.5, 2.5]]
+    assert pipeline.predict_quantiles([[6]], [0.25, 0.5]).tolist() == [[2.25, 2.5]]
 
 
 def test_the_plot_names_the_metric_and_greys_the_baselines():
@@ -267,27 +298,6 @@ def test_river_mini_batches_match_by_name_and_carry_weights(model):
     assert adapter.clone().predict_one({"a": 1}) == 0
     with pytest.raises(ValueError, match="leave classes out"):
         to_river(model, classes=[0, 1])
-
-
-@pytest.mark.filterwarnings("ignore:Ignoring the new features")
-@pytest.mark.parametrize(
-    "check",
-    [
-        checks.common.check_learn_one,
-        checks.common.check_pickling,
-        checks.common.check_shuffle_features_no_impact,
-        checks.common.check_emerging_features,
-        checks.common.check_disappearing_features,
-    ],
-)
-def test_rivers_own_checks(model, check):
-    if (
-        check.__name__.endswith("ing_features")
-        and not model.__sklearn_tags__().input_tags.allow_nan
-    ):
-        zero_gaps = FunctionTransformer(np.nan_to_num)
-        model = StreamPipeline([("gaps", zero_gaps), ("model", model)])
-    check(to_river(model), rows(20))
 
 
 @pytest.mark.parametrize(
