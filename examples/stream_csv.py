@@ -7,13 +7,14 @@ Stream your own CSV file
     python stream_csv.py readings.csv label_column
 
 pandas reads the file in chunks, so it may be larger than memory. Its rows must be in the order
-they arrived. The model takes numbers, categories, dates and text as they are; empty cells are
-missing values, or unlabelled rows. A target with fractions is predicted as a number, and any other
-as a class, unless ``--predict`` says otherwise. With no arguments, the script writes a small file
-of made-up parcels and reads that.
+they arrived. The model takes numbers, categories, ISO dates and text as they are, and refuses what
+is ambiguous. Empty cells are missing values, or unlabelled rows. A target with fractions is
+predicted as a number, and any other as a class, unless ``--predict`` says otherwise. With no
+arguments, the script writes a small file of made-up parcels and reads that.
 """
 
 import argparse
+import csv
 import re
 import unicodedata
 import warnings
@@ -29,12 +30,13 @@ from skdeepstream.evaluate import prequential
 
 CHUNK_ROWS = 10_000
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
-NUMBER_WITH_MARKS = r"\W*\d+([\s.,']\d{3})*([.,]\d+)?\W*"
-NO_NUMBER = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none"}
-DATE = (
-    r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.]\d{4}|\d\d?[-/]\d\d?[-/]\d\d|\d\d\.\d\d\.\d\d"
-    r"|\d\d?[- ][A-Z][a-z]{2,8}[- ]\d{4}|[A-Z][a-z]{2,8} \d\d?, \d{4})([T ,]+\d\d?:.*)?"
-)
+NO_NUMBER = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-"}
+# Ways to write a time as a number: what pandas.to_datetime needs, and the values of 1990 to 2050.
+TIME_UNITS = {
+    "seconds": ({"unit": "s"}, 6.3e8, 2.5e9),
+    "milliseconds": ({"unit": "ms"}, 6.3e11, 2.5e12),
+    "spreadsheet": ({"unit": "D", "origin": "1899-12-30"}, 32_874, 54_789),
+}
 
 
 def write_parcels(path):
@@ -83,12 +85,15 @@ class Labels:
     def read_class(self, cell):
         if cell not in self.spellings:
             folded = " ".join(unicodedata.normalize("NFKC", cell).casefold().split())
+            folded = folded.rstrip(".") or folded
             number = self.parse(folded)
             if self.expects_whole_numbers and is_fraction(number):
                 raise ValueError(
                     f"The label column {self.name!r} began with whole numbers, taken for classes, "
                     f"but holds {cell!r}. Pass --predict number or --predict class."
                 )
+            if self.expects_whole_numbers and folded in NO_NUMBER:
+                return None
             first = self.classes.setdefault(folded if number is None else number, cell)
             if first != cell:
                 print(f"Reading the label {cell!a} as {first!a}.")
@@ -100,91 +105,103 @@ def is_fraction(number):
     return number is not None and number != number.to_integral_value()
 
 
-def parse_dates(cells, date_format):
-    return pd.to_datetime(cells, format=date_format, utc=True, errors="coerce")
+def find_time_unit(numbers):
+    """The rows are in order, so a column that only rises, among plausible times, is a clock."""
+    for unit, (_, earliest, latest) in TIME_UNITS.items():
+        if numbers.between(earliest, latest).all():
+            if numbers.is_monotonic_increasing and numbers.nunique() > 1:
+                return unit
+            name = numbers.name
+            print(f"Reading {name!r} as amounts. For times, pass --time-unit {name!r} {unit}.")
+    return None
 
 
 def find_date_format(cells, given):
-    """How a column's dates are written, or None if it holds none. An open order is refused."""
-    dates = cells[cells.str.fullmatch(DATE)]
-    if len(dates) <= len(cells) / 2:
-        return None
-    if given and parse_dates(dates, given).notna().any():
-        return given
-    if re.match(r"\d{4}", dates.iloc[0]):
-        return "ISO8601"
+    """The one format that pandas finds to fit. The model reads ISO dates, and refuses the rest."""
     with warnings.catch_warnings(action="ignore"):  # that the cell contradicts dayfirst
-        guesses = {guess_datetime_format(dates.iloc[0], dayfirst=each) for each in (True, False)}
-    fitting = [each for each in guesses if each and parse_dates(dates, each).notna().all()]
-    if len(fitting) != 1:
-        raise ValueError(
-            f"Column {cells.name!r} holds dates such as {dates.iloc[0]!r}, which do not settle "
-            "the order of day and month. Pass --date-format, such as %d/%m/%Y or %m/%d/%Y."
-        )
-    return fitting[0]
+        guesses = {guess_datetime_format(cells.iloc[0], dayfirst=each) for each in (True, False)}
+    if given and pd.to_datetime(cells, format=given, errors="coerce", utc=True).notna().any():
+        return given
+    if re.match(r"\d{4}(-\d\d-\d\d|\d{4})", cells.iloc[0]):
+        return None
+    fitting = [
+        guess
+        for guess in guesses
+        if guess
+        and "%d" in guess
+        and not re.match(r"%Y.%d", guess)  # nobody writes the day between year and month
+        and pd.to_datetime(cells, format=guess, errors="coerce", utc=True).notna().all()
+    ]
+    return fitting[0] if len(fitting) == 1 else None
 
 
-def refuse_misread_numbers(cells):
-    """To the model, a column of prices such as "1,50" would be so many categories."""
-    has_marks = cells.str.fullmatch(NUMBER_WITH_MARKS)
-    unread = ~cells.str.fullmatch(NUMBER)
-    if unread.any() and has_marks.mean() > 0.5:
-        odd = [*cells[unread & ~has_marks], *cells[unread]][:1]
-        raise ValueError(
-            f"Column {cells.name!r} looks numeric but holds {odd}. Use --decimal, --thousands or "
-            "--na-values to read it, or --drop to leave it out."
-        )
-
-
-def tidy(chunks, labels, drop, date_format):
-    formats = {}  # a column is judged by the first chunk in which it holds strings
+def with_times(chunks, label, date_format, time_unit):
+    """Convert the columns that hold times as numbers, or as dates that are not in ISO form."""
+    ways = dict(time_unit) | {label: None}  # a column is judged by its first chunk with a value
     for chunk in chunks:
-        chunk = chunk.drop(columns=drop)
-        for name in chunk.drop(columns=labels.name):
-            if name not in formats and pd.api.types.is_numeric_dtype(chunk[name]):
+        for name in chunk:
+            cells = chunk[name].dropna()
+            is_numeric = pd.api.types.is_numeric_dtype(cells)
+            if cells.empty or (name in ways and not ways[name]):
                 continue
-            cells = chunk[name].dropna().astype(str).str.strip()
-            if name not in formats:
-                formats[name] = find_date_format(cells, date_format)
-                if formats[name]:
-                    print(f"Reading {name!r} as dates ({formats[name]}).")
-                else:
-                    refuse_misread_numbers(cells)
-            if formats[name]:
-                dates = parse_dates(cells, formats[name])
-                if dates.isna().any():
-                    raise ValueError(
-                        f"Column {name!r} holds {cells[dates.isna()].iloc[0]!r}, which is not a "
-                        f"date like the others ({formats[name]}). Use --date-format or --na-values."
-                    )
-                cells = dates
-            chunk[name] = cells.reindex(chunk.index)
-        chunk[labels.name] = [labels.read(cell) for cell in chunk[labels.name]]
-        yield chunk.dropna(how="all")
-
-
-def evaluate_file(path, label, drop, batch_size, predict=None, date_format=None, **format):
-    format |= {"skipinitialspace": True, "index_col": False}
-    # pandas takes the strings "None" and "NA" for gaps, but leaves what is in a tuple alone.
-    format["converters"] = {label: lambda cell: (cell or "",)}
-    with pd.read_csv(path, chunksize=CHUNK_ROWS, **format) as reader:
-        head = next(reader)
-        for name in (label, *drop):
-            if name not in head:
-                raise ValueError(
-                    f"No column {name!r} among {list(head)}. Check --sep and --skiprows."
+            cells = cells.astype(float) if is_numeric else cells.astype(str).str.strip()
+            if name not in ways:
+                ways[name] = (
+                    find_time_unit(cells) if is_numeric else find_date_format(cells, date_format)
                 )
-        if head.empty:
+                if not ways[name]:
+                    continue
+                print(f"Reading {name!r} as times ({ways[name]}).")
+            chunk[name] = parse_times(cells, ways[name]).reindex(chunk.index)
+        yield chunk
+
+
+def parse_times(cells, way):
+    if way in TIME_UNITS:
+        numbers = pd.to_numeric(cells, errors="coerce")
+        times = pd.to_datetime(numbers, errors="coerce", **TIME_UNITS[way][0]).dt.round("ms")
+    else:
+        times = pd.to_datetime(cells, format=way, errors="coerce", utc="%z" in way)
+    if times.isna().any():
+        raise ValueError(
+            f"Column {cells.name!r} holds {cells[times.isna()].iloc[0]!r}, which is not a time "
+            f"like the others ({way}). Use --date-format, --time-unit or --na-values."
+        )
+    return times
+
+
+def evaluate_file(
+    path, label, drop, batch_size, predict=None, date_format=None, time_unit=(), sep=None, **format
+):
+    # Python's parser finds the separator if there is none. Nullable integers keep long ids exact.
+    format |= {"sep": sep, "engine": "python", "dtype_backend": "numpy_nullable"}
+    format |= {"skipinitialspace": True, "index_col": False}
+    header = {name.strip(): name for name in pd.read_csv(path, nrows=0, **format)}
+    for name in (label, *drop, *dict(time_unit)):
+        if name not in header:
+            raise ValueError(
+                f"No column {name!r} among {list(header)}. Check --sep and --skiprows."
+            )
+    if unknown := set(dict(time_unit).values()).difference(TIME_UNITS):
+        raise ValueError(f"--time-unit takes one of {list(TIME_UNITS)}, not {unknown.pop()!r}.")
+    # pandas takes the strings "None" and "NA" for gaps, but leaves what is in a tuple alone.
+    format["converters"] = {header[label]: lambda cell: (cell or "",)}
+
+    def tidied(chunk):
+        chunk = chunk.rename(columns=str.strip).drop(columns=drop)
+        return chunk.assign(**{label: [cell.strip() for (cell,) in chunk[label]]})
+
+    def labelled(chunk):
+        return chunk.assign(**{label: list(map(labels.read, chunk[label]))}).dropna(how="all")
+
+    with pd.read_csv(path, chunksize=CHUNK_ROWS, **format) as reader:
+        chunks = map(tidied, reader)
+        if (head := next(chunks, None)) is None or head.empty:
             raise ValueError("The file has a header but no rows.")
-
-        def unwrapped(chunk):
-            chunk[label] = [cell.strip() for (cell,) in chunk[label]]
-            return chunk
-
-        labels = Labels(unwrapped(head.copy())[label], predict, **format)
+        labels = Labels(head[label], predict, **format)
         print(f"Predicting {label!r} as a {labels.predict}; --predict changes that.")
         model = RADAERegressor if labels.predict == "number" else RADAEClassifier
-        frames = tidy(map(unwrapped, chain([head], reader)), labels, drop, date_format)
+        frames = with_times(map(labelled, chain([head], chunks)), label, date_format, time_unit)
         return prequential(model(random_state=0), frames, label, batch_size=batch_size)
 
 
@@ -195,10 +212,18 @@ if __name__ == "__main__":
     parser.add_argument("--predict", choices=["class", "number"], help="what the labels are")
     parser.add_argument("--drop", nargs="+", default=[], help="columns to leave out, such as ids")
     parser.add_argument("--batch-size", type=int, default=20, help="rows predicted together")
-    parser.add_argument("--sep", default=",", help="between cells")
+    parser.add_argument("--sep", help="between cells; by default, found in the header")
     parser.add_argument("--decimal", default=".", help="the decimal mark")
     parser.add_argument("--thousands", help="the thousands mark")
     parser.add_argument("--date-format", help="such as %%d/%%m/%%Y, or '%%m/%%d/%%y %%H:%%M'")
+    parser.add_argument(
+        "--time-unit",
+        nargs=2,
+        action="append",
+        default=[],
+        metavar=("COLUMN", "UNIT"),
+        help=f"for times written as numbers: {', '.join(TIME_UNITS)}",
+    )
     parser.add_argument("--na-values", nargs="+", help="further ways to write a missing value")
     parser.add_argument("--skiprows", type=int, default=0, help="lines above the header")
     parser.add_argument("--encoding", default="utf-8", help="such as cp1252 or utf-16")
@@ -208,7 +233,7 @@ if __name__ == "__main__":
         write_parcels(options["path"])
     try:
         print(evaluate_file(**options))
-    except pd.errors.ParserError as error:
+    except (csv.Error, pd.errors.ParserError) as error:
         parser.error(f"{options['path']}: {str(error).strip()}. Check --sep and --skiprows.")
     except (OSError, ValueError) as error:
-        parser.error(f"{options['path']}: {error}")
+        parser.error(f"{options['path']}: {error}\nThe options above say how the file is written.")

@@ -5,7 +5,7 @@ import re
 import unicodedata
 from collections.abc import Sized
 from contextlib import suppress
-from datetime import UTC, date, datetime, timedelta
+from datetime import date, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from functools import lru_cache
@@ -13,22 +13,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .clocks import seconds
 from .containers import is_missing
-from .words import MAX_CHARACTERS, TEXT_WORDS, count_words, stable_hash
+from .strings import LARGEST_EXACT_FLOAT, Form, read_string
+from .words import MAX_CHARACTERS, count_words, stable_hash
 
 _CACHED_CATEGORIES = 2**15
-_GAPS = frozenset({"", "nan", "NaN", "NaT", "<NA>"})  # what astype(str) makes of a missing value
+_BLANKS = frozenset({"", "nan", "NaN", "NaT", "<NA>"})  # what astype(str) makes of a missing value
 _FLAGS = dict.fromkeys(("True", "true", "TRUE"), "1") | dict.fromkeys(
     ("False", "false", "FALSE"), "0"
 )  # read_csv makes booleans of these, in a chunk that holds nothing else
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)(\.0)?")
 _PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64})
-_EPOCH, _UTC_EPOCH = datetime(1970, 1, 1), datetime(1970, 1, 1, tzinfo=UTC)
-_MICROSECOND = timedelta(microseconds=1)
-
-
-class Instant(float):
-    """Seconds since 1970 in UTC, told apart from a number."""
+DATES = (date, np.datetime64)
 
 
 class CellTypeError(TypeError, ValueError):
@@ -44,38 +41,24 @@ class Category(NamedTuple):
 _NO_CATEGORY = Category(math.nan, "", 0)
 
 
-def seconds(times: Any) -> Any:
-    """NumPy dates or durations as seconds, to the microsecond."""
-    times = times.astype(f"{times.dtype.kind}8[us]")
-    return (times - np.zeros((), times.dtype)) / np.timedelta64(1, "s")
-
-
-def meaning(cell: Any) -> str | int | float | None:
-    """A string, a number, an ``Instant``, or None for a missing value."""
+def meaning(cell: Any) -> Any:
+    """A string, a number, one of ``DATES``, or None for a missing value."""
     if cell is None or type(cell) is int:
         return cell
     if type(cell) is float or type(cell) is np.float64:
         return None if math.isnan(cell) else float(cell)
-    if isinstance(cell, datetime):
-        if cell != cell:
-            return None
-        # The base class subtracts many times faster than pandas' Timestamp does.
-        since = datetime.__sub__(cell, _EPOCH if cell.tzinfo is None else _UTC_EPOCH)
-        return Instant(since // _MICROSECOND / 1e6)
+    if isinstance(cell, DATES):
+        return None if cell != cell else cell
     if isinstance(cell, Enum):
         return meaning(cell.value if isinstance(cell.value, str | int | float) else cell.name)
     if isinstance(cell, str):
-        return None if cell.strip() in _GAPS else str(cell)
+        return None if cell.strip() in _BLANKS else str(cell)
     if isinstance(cell, bytes):
         return meaning(cell.decode(errors="surrogateescape"))
     if cell is np.ma.masked or (not isinstance(cell, Sized) and is_missing(cell)):
         return None
-    if isinstance(cell, date):
-        return meaning(datetime(cell.year, cell.month, cell.day))
-    if isinstance(cell, timedelta):
-        return cell // _MICROSECOND / 1e6
-    if isinstance(cell, np.datetime64 | np.timedelta64):
-        return (Instant if isinstance(cell, np.datetime64) else float)(seconds(cell))
+    if isinstance(cell, timedelta | np.timedelta64):
+        return seconds(cell)
     if isinstance(cell, np.ndarray) and not cell.ndim:
         return meaning(cell[()])
     if isinstance(cell, int | np.integer) or (
@@ -85,64 +68,85 @@ def meaning(cell: Any) -> str | int | float | None:
     if not isinstance(cell, Sized | complex | np.complexfloating):
         if hasattr(cell, "__float__"):
             return float(cell)
-        if type(cell).__str__ is not object.__str__:  # a UUID, an address, an interval
+        if type(cell).__str__ is not object.__str__:  # a UUID, an address, a time of day
             return str(cell)
     raise CellTypeError
 
 
+def read_cell(cell: Any) -> tuple[Form, Any]:
+    """A cell's form and value, outside a column of categories."""
+    if type(cell) is str:
+        return read_string(cell)
+    if isinstance(cell, time):
+        return Form.TIME_OF_DAY, cell
+    value = meaning(cell)
+    if value is None:
+        return Form.GAP, None
+    if isinstance(value, str):
+        is_period = hasattr(cell, "start_time") and hasattr(cell, "freq")  # pandas'
+        return (Form.TIME, cell.start_time) if is_period else read_string(value)
+    if isinstance(value, DATES):
+        return Form.TIME, value
+    is_long = type(value) is int and abs(value) > LARGEST_EXACT_FLOAT
+    return Form.LONG_ID if is_long else Form.NUMBER, value
+
+
 def as_number(cell: Any) -> float:
+    """Refuses a string that is a time: among numbers, it is a slip."""
     if type(cell) in _PLAIN_NUMBERS:
         return float(cell)
-    value = meaning(cell)
-    return math.nan if value is None else float(value)
+    form, value = read_cell(cell)
+    if form is Form.NUMBER or form is Form.LONG_ID:
+        return float(value)
+    if form is not Form.GAP and isinstance(cell, str):
+        raise ValueError
+    return _in_seconds(form, value, Form.TIME)
+
+
+def as_number_or_seconds(cell: Any) -> float:
+    """For an estimator that knows only numbers."""
+    form, value = read_cell(cell)
+    return seconds(value) if form in (Form.TIME, Form.TIME_OF_DAY) else as_number(cell)
 
 
 def as_time(cell: Any) -> float:
-    value = meaning(cell)
-    if isinstance(value, str) and "-" in value:  # 20240131 might be a number
-        value = meaning(datetime.fromisoformat(value))
-    if value is None:
+    return _in_seconds(*read_cell(cell), Form.TIME)
+
+
+def as_time_of_day(cell: Any) -> float:
+    return _in_seconds(*read_cell(cell), Form.TIME_OF_DAY)
+
+
+def _in_seconds(form: Form, value: Any, wanted: Form) -> float:
+    if form is wanted:
+        return seconds(value)
+    if form is Form.GAP:
         return math.nan
-    if not isinstance(value, Instant):
-        raise ValueError
-    return value
+    raise ValueError
 
 
-def as_category(cell: Any) -> Category:
-    """Refuses a time, which would never match the strings that its column has held."""
-    if type(cell) is str:
-        return _category(cell[:MAX_CHARACTERS])
-    if isinstance(value := meaning(cell), Instant):
-        raise ValueError
-    return _category_of(value)
+def as_category(padding: str | None, listed: bool, cell: Any) -> Category:
+    """``padding`` is what ``str.strip`` takes off a name.
 
-
-def as_wordless_code(cell: Any) -> float:
-    """A category's code. Refuses a cell that has words too."""
-    code, _, n_words = as_category(cell)
-    if n_words >= TEXT_WORDS:
-        raise ValueError
-    return code
-
-
-def as_listed_category(cell: Any) -> Category:
-    """For a column in ``categorical_features``, where times are categories too."""
-    return _category(cell[:MAX_CHARACTERS]) if type(cell) is str else _category_of(meaning(cell))
-
-
-def _category_of(value: str | int | float | None) -> Category:
+    Unless its column is ``listed`` in ``categorical_features``, a cell that could never match the
+    column's other cells is refused: a time, or a long id that has been rounded to a float.
+    """
+    value = cell if type(cell) is str else meaning(cell)
+    if isinstance(value, str):
+        return _category(value.strip(padding)[:MAX_CHARACTERS])
     if value is None:
         return _NO_CATEGORY
-    if isinstance(value, Instant):
-        return _category(f"{value!r}s")
     if isinstance(value, float) and math.isinf(value):
         return Category(value, "", 0)  # refused with every other infinity
-    return _category(str(value)[:MAX_CHARACTERS])
+    is_time = isinstance(value, DATES)
+    if not listed and (is_time or (type(value) is float and abs(value) > LARGEST_EXACT_FLOAT)):
+        raise ValueError
+    return _category(f"{seconds(value)!r}s" if is_time else str(value)[:MAX_CHARACTERS])
 
 
 @lru_cache(_CACHED_CATEGORIES)
 def _category(text: str) -> Category:
-    if text.strip() in _GAPS:
+    if text.strip() in _BLANKS:
         return _NO_CATEGORY
     name = _one_spelling(text)
     return Category(float(stable_hash(_FLAGS.get(name, name))), name, count_words(name))

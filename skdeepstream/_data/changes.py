@@ -1,5 +1,6 @@
 """Matching columns by name, for ``column_changes="adapt"``."""
 
+import reprlib
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,15 @@ def matched(
     if schema.names is None or schema.hashed:
         return None
     if (records := as_records(X)) is not None:
+        # A lone dict, in a stream of dicts, may well have only new keys: a text's words do.
+        is_table = len(records) > 1 or schema.library is not None
+        if (
+            is_table
+            and not learning
+            and all(map(schema._known.isdisjoint, records))
+            and any(records)
+        ):
+            raise _no_known_column(record_names(records), schema)
         if learning and not all(map(schema._known.issuperset, records)):
             schema = _widened(schema, record_names(records), listed, limit)
         assert schema.names is not None
@@ -29,6 +39,8 @@ def matched(
     names = frame_names(X)
     if names == schema.names or not all(isinstance(name, str) for name in names):
         return None
+    if schema._known.isdisjoint(names):
+        raise _no_known_column(names, schema)
     if len(set(names)) < len(names):
         twice = next(name for name in names if names.count(name) > 1)
         raise ValueError(
@@ -44,7 +56,19 @@ def matched(
     return Table(
         [given.get(name, blank) for name in schema.names],
         [index for index, name in enumerate(schema.names) if name in categorical],
+        {
+            schema.names.index(names[i]): c
+            for i, c in table.clocks.items()
+            if names[i] in schema._known
+        },
     ), schema
+
+
+def _no_known_column(names: list[str], schema: Schema) -> ValueError:
+    return ValueError(
+        f"X has the columns {reprlib.repr(names)}, and none of those that the model knows: "
+        f"{reprlib.repr(schema.names)}. Rename them to match, or start afresh with fit."
+    )
 
 
 def _widened(schema: Schema, names: list[str], listed: list[str], limit: int) -> Schema:

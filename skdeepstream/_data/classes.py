@@ -151,18 +151,22 @@ def _spelling(text: str) -> str:
     return "".join(folded.replace("_", " ").split())
 
 
-def warn_of_unused_keys(by_label: Mapping, y: np.ndarray) -> None:
-    """For ``fit``, whose ``y`` has every label but those of weight zero.
+def check_unused_keys(by_label: Mapping, y: np.ndarray) -> None:
+    """For ``fit``, whose ``y`` has every label.
 
-    As in scikit-learn, spare keys pass if every label is listed: a fold may lack a class.
+    As in scikit-learn, spare keys pass if every label is listed: a fold may lack a class. A spare
+    key of weight zero is refused, because the class that it was to leave out would be learned.
     """
     weight_of, labels = _read_class_weight(by_label, y), set(label_keys(np.unique(y)))
-    unused = [key for key, weight in weight_of.items() if weight and key not in labels]
+    unused = [key for key in weight_of if key not in labels]
     unlisted = sorted(labels.difference(weight_of))
-    if unused and unlisted:
-        warnings.warn(
-            f"The keys {unused[:5]} of class_weight match no label in y, while the labels "
-            f"{unlisted[:5]} have no key. Correct the keys or, if those classes are still to "
-            "come, list every label.",
-            stacklevel=4,
-        )
+    if not (unused and unlisted):
+        return
+    message = (
+        f"The keys {unused[:5]} of class_weight match no label in y, while the labels "
+        f"{unlisted[:5]} have no key. Correct the keys or, if those classes are still to "
+        "come, list every label."
+    )
+    if not all(weight_of[key] for key in unused):
+        raise ValueError(message)
+    warnings.warn(message, stacklevel=4)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from scipy import sparse
 
@@ -47,8 +48,25 @@ def column_names(X: Any) -> list[Any] | None:
     return list(X.columns) if hasattr(X, "columns") else None
 
 
+def unwrapped(X: Any) -> Any:
+    """The frame inside a narwhals frame, a record array's rows as dicts, or else ``X``."""
+    if isinstance(X, np.ndarray):
+        if X.dtype.names is None or X.ndim != 1:
+            return X
+        return [dict(zip(X.dtype.names, record, strict=True)) for record in X]
+    if type(X).__module__.startswith("narwhals"):
+        X = nw.to_native(X, pass_through=True)
+    if hasattr(type(X), "collect"):
+        raise TypeError(
+            f"X is a {type(X).__name__}, whose rows are not computed yet. Pass X.collect(), or "
+            "one collected slice after another."
+        )
+    return X
+
+
 def as_rows(X: Any) -> Any:
     """Return X in a form whose rows can be picked by position."""
+    X = unwrapped(X)
     if sparse.issparse(X):
         return X.tocsr()
     if isinstance(X, Mapping):

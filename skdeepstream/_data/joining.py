@@ -8,8 +8,8 @@ from scipy import sparse
 
 from .._extras import import_extra
 from .containers import column_names, is_arrow
+from .strings import LARGEST_EXACT_FLOAT
 
-_LARGEST_EXACT_FLOAT = 2**53
 _TIME_UNITS = ["s", "ms", "us", "ns"]
 _YEARS_OF_NANOSECONDS = range(1678, 2262)
 
@@ -102,7 +102,7 @@ def _type_for_ids(pieces: list[np.ndarray]) -> str | None:
     if not pieces or any(piece.dtype.kind not in "iuf" for piece in pieces):
         return None
     integers = [piece for piece in pieces if piece.dtype.kind != "f"]
-    if all(max(int(each.max()), -int(each.min())) <= _LARGEST_EXACT_FLOAT for each in integers):
+    if all(max(int(each.max()), -int(each.min())) <= LARGEST_EXACT_FLOAT for each in integers):
         return None
     if any((piece != np.floor(piece)).any() for piece in pieces if piece.dtype.kind == "f"):
         return None

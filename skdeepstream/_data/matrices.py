@@ -48,7 +48,7 @@ def read_matrix(
         return read_table(table, schema, takes_text=False)
     if learning:
         filled = _filled_columns(matrix, schema._unsettled, backend)
-        schema = schema.settled(dict.fromkeys(filled, NUMBER))
+        schema = schema.settled(dict.fromkeys(filled, NUMBER), {})
     if not is_sparse:
         if not learning:
             matrix = matrix.astype(matrix.dtype if matrix.dtype.kind == "f" else np.float64)

@@ -1,68 +1,44 @@
 """A table's columns as ``Rows``."""
 
 import math
-import reprlib
-from collections.abc import Callable, Iterable, Sequence
-from operator import call
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .cells import CellTypeError, as_category, as_listed_category, as_number, as_time, seconds
-from .rows import CATEGORY, NO_KIND, NUMBER, TIME, Bags, Rows
+from .cells import as_number_or_seconds
+from .clocks import TIME_OF_DAY, array_seconds, wall_seconds
+from .refusals import ENCODE_IT, INFINITY, LIST_IT, refuse_first_bad_cell
+from .rows import CATEGORY, NO_KIND, NUMBER, Bags, Rows
 from .schema import Schema
-from .tables import Column, Table
+from .tables import Table, cells_of
 from .words import BAG_LENGTH, SENTENCE_WORDS, TEXT_WORDS, word_keys
-
-INFINITY = (
-    "Input X contains infinity. Replace it with a finite number, or with NaN to mark it missing."
-)
-_REFUSALS = {
-    NUMBER: "X holds strings among the numbers in column {column!r}, such as {cell}. Make that "
-    "cell a number, or None if it is missing. If the column's values are names and not amounts, "
-    "list it in categorical_features from the first call on.",
-    TIME: "X holds {cell} among the times in column {column!r}. Make that cell a date or a "
-    "datetime, for example with pandas.to_datetime, or None if it is missing.",
-    CATEGORY: "X holds the time {cell} among the categories in column {column!r}. Pass that "
-    "column as strings in every call, or as times from the first call on.",
-}
-
-
-def read_plain_row(cells: Iterable[Any], schema: Schema) -> Rows | np.ndarray | None:
-    """A faster ``read_table`` for one row. None if it has words, or anything to be refused."""
-    if schema.with_sentences:
-        return None
-    try:
-        values = list(map(call, schema._readers, cells))
-    except (ValueError, OverflowError):
-        return None
-    if math.inf in values or -math.inf in values:
-        return None
-    array = np.array([values])
-    return Rows(array, None, schema.kinds) if schema._mixed else array
 
 
 def read_table(
     table: Table, schema: Schema, takes_text: bool, learning: bool = False
 ) -> tuple[Rows | np.ndarray, Schema]:
     """The rows, as a plain array if there is no category or time, and the schema after them."""
-    n_rows = len(table.columns[0])
     values: list[Any] = []
     texts: dict[int, list[str]] = {}
-    for index, (column, kind) in enumerate(zip(table.columns, schema._kind_list, strict=True)):
+    for column, kind, read in zip(table.columns, schema._kind_list, schema._readers, strict=True):
+        index = len(values)
         try:
-            if kind == NO_KIND:
-                values.append([math.nan] * n_rows)
-            elif kind != CATEGORY:
-                values.append(_amounts(column, kind))
-            else:
-                read = _cell_reader(schema, index)
-                codes, names, lengths = zip(*map(read, _cells(column)), strict=True)
+            if kind == CATEGORY:
+                codes, names, lengths = zip(*map(read, cells_of(column)), strict=True)
                 values.append(codes)
                 if takes_text and (max(lengths) >= TEXT_WORDS or index in schema.with_sentences):
                     texts[index], schema = _texts(names, lengths, schema, index, learning)
+            elif kind == NO_KIND:
+                values.append([math.nan] * len(column))
+            elif type(column) is np.ndarray and (
+                kind == NUMBER or (column.dtype.kind == "M" and schema.clocks[index] != TIME_OF_DAY)
+            ):
+                values.append(_array_numbers(column))
+            else:
+                values.append([*map(read, column)])
         except (ValueError, OverflowError):
-            _refuse_first_bad_cell(column, schema, index)
+            refuse_first_bad_cell(cells_of(column), read, kind, schema.label(index), LIST_IT)
             raise
     array = np.ascontiguousarray(np.array(values, np.float64).T)
     if np.count_nonzero(np.isinf(array)):
@@ -70,38 +46,39 @@ def read_table(
         raise ValueError(f"{INFINITY} It is in column {column!r}.")
     if not schema._mixed:
         return array, schema
+    for index, clock in schema._zones:
+        array[:, index] = wall_seconds(array[:, index], clock)
     return Rows(array, _bags(texts) if texts else None, schema.kinds), schema
+
+
+def read_numbers(table: Table, labels: Sequence[Any]) -> np.ndarray:
+    """The matrix for an estimator that knows only numbers. Times are seconds."""
+    values: list[Any] = []
+    for column, label in zip(table.columns, labels, strict=True):
+        try:
+            is_array = type(column) is np.ndarray
+            values.append(
+                _array_numbers(column) if is_array else [*map(as_number_or_seconds, column)]
+            )
+        except (ValueError, OverflowError):
+            refuse_first_bad_cell(column, as_number_or_seconds, NUMBER, label, ENCODE_IT)
+            raise
+    return np.ascontiguousarray(np.array(values, np.float64).T)
+
+
+def _array_numbers(array: np.ndarray) -> np.ndarray:
+    return array_seconds(array) if array.dtype.kind in "mM" else array
 
 
 def cells_by_code(table: Table, schema: Schema) -> dict[int, dict[float, Any]]:
     """For each column of categories, the first cell of ``table`` that has each code."""
     found: dict[int, dict[float, Any]] = {}
     for index in np.flatnonzero(schema.kinds == CATEGORY).tolist():
-        read, found[index] = _cell_reader(schema, index), {}
-        for cell in _cells(table.columns[index]):
+        read, found[index] = schema._readers[index], {}
+        for cell in cells_of(table.columns[index]):
             if not math.isnan(code := read(cell).code):
                 found[index].setdefault(code, cell)
     return found
-
-
-def _cell_reader(schema: Schema, index: int) -> Callable[[Any], Any]:
-    kind = schema._kind_list[index]
-    if kind == CATEGORY:
-        return as_listed_category if index in schema.listed else as_category
-    return as_time if kind == TIME else as_number
-
-
-def _cells(column: Column) -> Any:
-    is_numbers = type(column) is np.ndarray and column.dtype.kind not in "mM"
-    return column.tolist() if is_numbers else column  # it would make integers of some dates
-
-
-def _amounts(column: Column, kind: int) -> Any:
-    if type(column) is np.ndarray:
-        code = column.dtype.kind
-        if kind == NUMBER or code == "M":
-            return seconds(column) if code in "mM" else column
-    return list(map(as_number if kind == NUMBER else as_time, _cells(column)))
 
 
 def _texts(
@@ -130,26 +107,3 @@ def _bags(texts: dict[int, list[str]]) -> Bags | None:
         np.concatenate(keys) | columns.repeat(sizes),
         (BAG_LENGTH / np.sqrt(sizes.repeat(sizes))).astype(np.float32),
     )
-
-
-def _refuse_first_bad_cell(column: Column, schema: Schema, index: int) -> None:
-    read, label = _cell_reader(schema, index), schema.label(index)
-    shorten = reprlib.Repr()
-    shorten.maxstring = shorten.maxother = 80
-    for cell in _cells(column):
-        try:
-            read(cell)
-        except CellTypeError:
-            raise CellTypeError(
-                f"X holds {shorten.repr(cell)} in column {label!r}, of type {type(cell).__name__}. "
-                "Each cell of this argument must be a string, a real number, a time or None. "
-                "A dict is one row; pass several rows as a list of dicts or a data frame."
-            ) from None
-        except OverflowError:
-            raise ValueError(
-                f"X holds {shorten.repr(cell)} in column {label!r}, which is too large for a "
-                "float. Scale the column down, or list it in categorical_features if it holds ids."
-            ) from None
-        except ValueError:
-            message = _REFUSALS[schema._kind_list[index]]
-            raise ValueError(message.format(column=label, cell=shorten.repr(cell))) from None

@@ -10,13 +10,13 @@ from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
 from .._kernels import Array, Backend
-from .cells import CellTypeError, as_number, seconds
 from .changes import matched
-from .containers import as_weights, stack_masked
+from .containers import as_weights, stack_masked, unwrapped
 from .kinds import settled
 from .matrices import SparseRows, read_matrix
-from .reader import INFINITY, cells_by_code, read_plain_row, read_table
-from .rows import CATEGORY, NO_KIND, NUMBER, Rows
+from .reader import cells_by_code, read_numbers, read_table
+from .refusals import INFINITY
+from .rows import CATEGORY, NO_KIND, NUMBER, Bags, Rows
 from .schema import Schema, listed_columns, listed_names, lists_columns
 from .tables import (
     Table,
@@ -45,7 +45,7 @@ def read_rows(X: Any, backend: Backend, fitted: "Estimator | None") -> Any:
     Columns that are all numbers give a 2-D array or a CSR matrix.
     """
     if fitted is None:
-        return _finite_numbers(X, backend)
+        return _finite_numbers(unwrapped(X), backend)
     return read_with_schema(X, backend, fitted, fitted._schema, learning=False)[0]
 
 
@@ -68,11 +68,16 @@ def read_with_schema(
     if (
         schema is not None
         and estimator._takes_columns
-        and not (learning and schema._unsettled)
-        and (cells := single_row(X, schema)) is not None
-        and (row := read_plain_row(cells, schema)) is not None
+        and not (learning and schema._is_open)
+        and (row := single_row(X, schema)) is not None
     ):
-        return row, schema
+        return read_table(row, schema, estimator._takes_text, learning)
+    X = unwrapped(X)
+    if _has_no_rows(X):
+        # No model is kept of no rows, so a first call's columns do not matter.
+        schema = schema or Schema(None, 1, None, np.array([NO_KIND]))
+        return blank_rows(0, schema), schema
+    _refuse_one_dimension(X)
     adapted = None
     if schema is not None and estimator.column_changes == "adapt":
         listed = listed_names(estimator.categorical_features)
@@ -80,13 +85,43 @@ def read_with_schema(
     data, schema = adapted or _checked(X, backend, estimator, schema)
     if not isinstance(data, Table):
         return read_matrix(data, schema, backend, learning)
-    if learning and schema._unsettled:
+    if learning and schema._is_open:
         schema = settled(schema, data, estimator.chunk_size)
     return read_table(data, schema, estimator._takes_text, learning)
 
 
+def blank_rows(n_rows: int, schema: Schema) -> Rows | np.ndarray:
+    """Rows in which every value is missing."""
+    values = np.full((n_rows, len(schema.kinds)), np.nan)
+    if not (schema._mixed or schema.hashed):
+        return values
+    return Rows(values, Bags.empty(n_rows) if schema.hashed else None, schema.kinds)
+
+
+def _has_no_rows(X: Any) -> bool:
+    return not X if isinstance(X, list | tuple) else getattr(X, "shape", ())[:1] == (0,)
+
+
+def _refuse_one_dimension(X: Any) -> None:
+    """Names or texts in a flat list could be one row or one column. NumPy's advice fits numbers."""
+    if isinstance(X, list | tuple):
+        is_flat = any(isinstance(cell, str | bytes) for cell in X)
+    elif isinstance(X, np.ndarray):
+        is_flat = X.ndim == 1 and X.dtype.kind in "OSUT"
+    else:
+        is_flat = isinstance(X, str) or hasattr(type(X), "to_frame") or hasattr(X, "null_count")
+        is_flat = is_flat and frame_library(X) is None
+    if is_flat:
+        raise ValueError(
+            f"Expected a 2D table, but X is a 1D {type(X).__name__}. If it is one column, such as "
+            "texts, pass X.to_frame() or [[cell] for cell in X]. If it is one row, pass "
+            "frame.iloc[[i]], a dict, or [list(X)]."
+        )
+
+
 def original_cells(X: Any, backend: Backend, schema: Schema) -> dict[int, dict[float, Any]]:
     """For each column of categories in an accepted ``X``, the user's cell for each code."""
+    X = unwrapped(X)
     if (adapted := matched(X, schema, False, [], 0)) is not None:
         return cells_by_code(adapted[0], schema)
     records = as_records(X)
@@ -212,72 +247,30 @@ def _host_numbers(X: Any) -> Any:
             "X is on a GPU that the model does not use. Pass a CuPy array on the card that the "
             "'device' parameter names, or copy X to the host with X.get()."
         )
-    if type(X) is dict:
+    if as_records(X) is not None:
         raise ValueError(
-            "X is a dict, but must be a table of rows. Pass pandas.DataFrame([X]), or feed the "
-            "model one dict at a time through skdeepstream.compat.to_river."
+            "X is a dict, or rows with named fields, but must be an array or a data frame. Pass "
+            "pandas.DataFrame(rows), or feed the model one dict at a time through "
+            "skdeepstream.compat.to_river."
         )
     X = stack_masked(X)
-    if frame_library(X):
-        X = _frame_numbers(X)
+    is_frame = frame_library(X) is not None
+    if (table := table_of(X, even_numbers=False)) is not None:
+        return read_numbers(table, frame_names(X) if is_frame else range(len(table.columns)))
+    if is_frame and 0 in X.shape:
+        X = np.empty(X.shape)
+    elif is_frame:
+        is_sparse = all(map(is_sparse_dtype, X.dtypes))
+        X = X.sparse.to_coo() if is_sparse else X.to_numpy(np.float64)
     elif isinstance(X, np.ma.MaskedArray):
-        X = np.where(X.mask, np.nan, _numbers(X.data))
+        X = np.where(X.mask, np.nan, X.data)
     elif isinstance(X, np.ndarray | list | tuple):
-        X = _numbers(np.asarray(X))
+        X = np.asarray(X)
+    if type(X) is np.ndarray and X.dtype.kind == "f" and X.itemsize > 8:
+        X = X.astype(np.float64)  # now, so that what overflows is seen to be infinite
     if type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X.size:
         return X  # check_array would take long to find nothing
     return check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
-
-
-def _frame_numbers(frame: Any) -> Any:
-    """A frame's values. ``check_array`` knows neither dates nor which column is text."""
-    if 0 in frame.shape:
-        return np.empty(frame.shape)
-    if (table := table_of(frame, even_numbers=False)) is not None:
-        return np.column_stack(list(map(_column_numbers, table.columns, frame_names(frame))))
-    if all(map(is_sparse_dtype, frame.dtypes)):
-        return frame.sparse.to_coo()
-    return frame.to_numpy(np.float64, na_value=np.nan)
-
-
-def _column_numbers(column: Any, name: Any) -> np.ndarray:
-    values = column if isinstance(column, np.ndarray) else np.fromiter(column, object)
-    try:
-        return _numbers(values, f"in column {name!r} ").astype(np.float64, copy=False)
-    except TypeError as error:
-        raise _text_error(f"in column {name!r} ({error})") from error
-
-
-def _numbers(values: np.ndarray, where: str = "") -> np.ndarray:
-    """Dates and durations as seconds, and objects as floats with NaN for a missing one."""
-    kind = values.dtype.kind
-    if kind in "mM":
-        return seconds(values)
-    if kind in "SUT":
-        raise _text_error(f"{where}(its dtype is {values.dtype})")
-    if kind == "O":
-        try:
-            return _floats(values)
-        except (ValueError, OverflowError) as error:
-            raise _text_error(f"{where}({error})") from error
-    if kind == "f" and values.itemsize > 8:
-        return values.astype(np.float64)  # now, so that what overflows is seen to be infinite
-    return values
-
-
-def _floats(objects: np.ndarray) -> np.ndarray:
-    try:
-        numbers = [as_number(cell) for cell in objects.flat]
-    except CellTypeError:
-        return objects.astype(np.float64)  # for NumPy's error, which scikit-learn's checks expect
-    return np.array(numbers, np.float64).reshape(objects.shape)
-
-
-def _text_error(where: str) -> ValueError:
-    return ValueError(
-        f"X holds strings or other values that are not numbers {where}. Encode them first, for "
-        "example with a OneHotEncoder in a StreamPipeline."
-    )
 
 
 def block_slices(n_rows: int, n_features: int) -> list[slice]:

@@ -87,8 +87,8 @@ def ranges(starts: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 class Rows:
     """One value for each of the user's columns, and the words in its cells of text.
 
-    A number is itself. A time is its seconds since 1970, in UTC. A category is a whole number
-    below 2**48 that depends on its value alone. NaN is missing.
+    A number is itself. A time is its seconds since 1970, by the clock of its column's zone. A
+    category is a whole number below 2**48 that depends on its value alone. NaN is missing.
     """
 
     values: Array  # of shape (rows, columns); float64 unless all columns are numbers

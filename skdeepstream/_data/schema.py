@@ -1,8 +1,8 @@
 """What a model knows of the user's columns."""
 
 import copy
-import math
 from collections.abc import Callable
+from functools import partial
 from numbers import Integral
 from typing import Any
 
@@ -10,10 +10,9 @@ import numpy as np
 
 from .._rules import Rule
 from .._state.parts import Part
-from .cells import as_number, as_time, as_wordless_code
+from .cells import as_category, as_number, as_time, as_time_of_day
+from .clocks import TIME_OF_DAY
 from .rows import CATEGORY, NO_KIND, NUMBER, TIME
-
-_READERS = {NUMBER: as_number, CATEGORY: as_wordless_code, TIME: as_time}
 
 
 def _is_selection(value: Any) -> bool:
@@ -39,10 +38,6 @@ CATEGORICAL_FEATURES = Rule(
 )
 
 
-def _as_missing(cell: Any) -> float:
-    return math.nan
-
-
 class Schema(Part, kind="schema"):
     """The columns' names and kinds. Immutable."""
 
@@ -61,6 +56,11 @@ class Schema(Part, kind="schema"):
         self.hashed = hashed  # whether the user's columns are the words of a single one
         self.listed = np.flatnonzero(kinds == CATEGORY).tolist()  # in categorical_features
         self.with_sentences: list[int] = []  # the columns in which one word is text too
+        self.clocks: list[str | None] = [None] * len(kinds)  # of the columns of times
+        self.padding: str | None = None  # what is stripped from a name; None is all white space
+        # For each column that only a few values have made a category: its index, and how many
+        # names and values it has had.
+        self.on_trial: list[list[int]] = []
         self.rebuild()
 
     def rebuild(self) -> None:
@@ -69,8 +69,17 @@ class Schema(Part, kind="schema"):
         self._unsettled = np.flatnonzero(self.kinds == NO_KIND).tolist()
         self._mixed = CATEGORY in self._kind_list or TIME in self._kind_list
         self._all_numbers = bool((self.kinds == NUMBER).all())
-        self._readers = [_READERS.get(kind, _as_missing) for kind in self._kind_list]
+        self._is_open = bool(self._unsettled or self.on_trial)  # to what the next values say
+        self._readers = list(map(self._reader, range(len(self.kinds))))
+        self._zones = [(i, c) for i, c in enumerate(self.clocks) if c and c != TIME_OF_DAY]
         self._known = frozenset(self.names or ())
+
+    def _reader(self, column: int) -> Callable[[Any], Any]:
+        if self._kind_list[column] == CATEGORY:
+            return partial(as_category, self.padding, column in self.listed)
+        if self._kind_list[column] == TIME:
+            return as_time_of_day if self.clocks[column] == TIME_OF_DAY else as_time
+        return as_number
 
     def replaced(self, **attributes: Any) -> "Schema":
         schema = copy.copy(self)
@@ -78,13 +87,15 @@ class Schema(Part, kind="schema"):
         schema.rebuild()
         return schema
 
-    def settled(self, kinds: dict[int, int]) -> "Schema":
+    def settled(self, kinds: dict[int, int], clocks: dict[int, str | None]) -> "Schema":
         """With these kinds for columns that had none; ``self`` if that changes nothing."""
         if all(kind == NO_KIND for kind in kinds.values()):
             return self
         new = self.kinds.copy()
         new[list(kinds)] = list(kinds.values())
-        return self.replaced(kinds=new)
+        return self.replaced(
+            kinds=new, clocks=[clocks.get(index, old) for index, old in enumerate(self.clocks)]
+        )
 
     def widened(self, names: list[str], listed: list[str]) -> "Schema":
         """With more columns at the end, which have no kind yet unless they are ``listed``."""
@@ -93,6 +104,7 @@ class Schema(Part, kind="schema"):
             names=[*(self.names or ()), *names],
             n_features=self.n_features + len(names),
             kinds=np.concatenate([self.kinds, kinds]),
+            clocks=self.clocks + [None] * len(names),
             listed=self.listed + (self.n_features + np.flatnonzero(kinds)).tolist(),
         )
 

@@ -1,14 +1,17 @@
 """Frames, dicts, arrays and lists, taken apart into columns."""
 
 import reprlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
+from itertools import chain
 from typing import Any, NamedTuple, TypeAlias
 
 import narwhals.stable.v2 as nw
 import numpy as np
 
-from .containers import as_rows, column_names, is_arrow, stack_masked
+from .clocks import clock_of
+from .containers import as_rows, column_names, is_arrow, is_missing, stack_masked
 from .schema import Schema
+from .strings import LARGEST_EXACT_FLOAT
 
 # An array of numbers, dates or durations, or else a list or tuple of any cells.
 Column: TypeAlias = Any
@@ -19,6 +22,18 @@ class Table(NamedTuple):
 
     columns: Sequence[Column] | np.ndarray
     categorical: Sequence[int] = ()  # the columns whose dtype says so
+    clocks: Mapping[int, str | None] = {}  # of the arrays of times, which themselves are in UTC
+
+
+def cells_of(column: Column) -> Any:
+    is_numbers = type(column) is np.ndarray and column.dtype.kind not in "mM"
+    return column.tolist() if is_numbers else column  # it would make integers of some dates
+
+
+def has_long_ids(array: np.ndarray) -> bool:
+    """Whether it holds integers that floats would round."""
+    is_wide = array.dtype.kind in "iu" and array.itemsize == 8 and array.size > 0
+    return is_wide and max(int(array.max()), -int(array.min())) > LARGEST_EXACT_FLOAT
 
 
 def frame_library(X: Any) -> str | None:
@@ -68,114 +83,105 @@ def records_table(records: Sequence[Mapping], schema: Schema) -> Table:
     return Table(list(zip(*[map(record.get, schema.names) for record in records], strict=True)))
 
 
-def single_row(X: Any, schema: Schema) -> Iterable[Any] | None:
-    """The cells of a dict or a one-row frame that has the schema's columns; otherwise None."""
+def single_row(X: Any, schema: Schema) -> Table | None:
+    """A dict or a one-row frame that has the schema's columns, taken apart quickly."""
     if schema.names is None or schema.hashed:
         return None
     if type(X) is list and len(X) == 1:
         X = X[0] if type(X[0]) is dict else None
     if type(X) is dict:
-        return map(X.get, schema.names) if schema._known.issuperset(X) else None
+        return Table([*zip(map(X.get, schema.names))]) if schema._known.issuperset(X) else None
     library = frame_library(X)
     if library is None or len(X) != 1 or frame_names(X) != schema.names:
         return None
-    if library == "pandas":
-        return _pandas_cells(X)
-    return X.row(0) if library == "polars" else (column[0].as_py() for column in X.columns)
+    try:
+        if library == "pandas":
+            return Table(X.to_numpy(object).T.tolist())
+        return Table(
+            [*zip(X.row(0))] if library == "polars" else [c.to_pylist() for c in X.columns]
+        )
+    except (ValueError, OverflowError):  # a year that only an array can hold
+        return None
 
 
 def table_of(X: Any, even_numbers: bool) -> Table | None:
     """The columns of a frame, an array or a list of rows.
 
-    None if ``X`` is no such table, is sparse, or holds only numbers (unless ``even_numbers``).
+    None if ``X`` is no such table, is sparse, or holds only numbers that floats can hold (unless
+    ``even_numbers``).
     """
     library = frame_library(X)
     if library is None:
         return _array_table(X, even_numbers)
     if 0 in X.shape:
         return None
-    if library != "pandas":
-        return frame_table(X)
-    if not even_numbers and all(dtype.kind in "biuf" for dtype in set(X.dtypes)):
-        return None
-    arrays = _pandas_arrays(X)
-    if all(is_sparse_dtype(array.dtype) for array in arrays):
-        return None
-    return _pandas_table(arrays)
+    if library == "pandas":
+        dtypes = set(X.dtypes)
+        if all(map(is_sparse_dtype, dtypes)):
+            return None
+        if not even_numbers and all(isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes):
+            is_exact = all(dtype.kind in "bf" or dtype.itemsize < 8 for dtype in dtypes)
+            if is_exact or not (np.abs(X.to_numpy(np.float64)) >= LARGEST_EXACT_FLOAT).any():
+                return None
+    return frame_table(X)
 
 
 def frame_table(frame: Any) -> Table:
     """The columns of a frame that is not empty, whatever they hold."""
     if frame_library(frame) == "pandas":
-        return _pandas_table(_pandas_arrays(frame))
-    return _narwhals_table(nw.from_native(as_rows(frame), eager_only=True))
-
-
-def _pandas_table(arrays: list[Any]) -> Table:
+        parts = [_pandas_column(series) for _, series in frame.items()]
+    else:
+        columns = nw.from_native(as_rows(frame), eager_only=True).iter_columns()
+        parts = list(map(_narwhals_column, columns))
     return Table(
-        [_pandas_column(array) for array in arrays],
-        [i for i, array in enumerate(arrays) if _is_pandas_category(array.dtype)],
+        [column for column, _, _ in parts],
+        [index for index, (_, is_category, _) in enumerate(parts) if is_category],
+        {index: clock for index, (_, _, clock) in enumerate(parts) if clock},
     )
-
-
-def _pandas_cells(row: Any) -> list[Any]:
-    # Several columns in one block share a NumPy dtype, and come at once.
-    is_block = getattr(getattr(row, "_mgr", None), "is_single_block", False) and row.shape[1] > 1
-    if is_block and (block := row.to_numpy()).dtype.kind in "iuf":
-        return block[0].tolist()
-    return [array[0] for array in _pandas_arrays(row)]
-
-
-def _pandas_arrays(frame: Any) -> list[Any]:
-    # Making a Series of each column, the public way, takes longer than predicting a row does.
-    if hasattr(frame, "_iter_column_arrays"):
-        return list(frame._iter_column_arrays())
-    return [column.array for _, column in frame.items()]
 
 
 def is_sparse_dtype(dtype: Any) -> bool:
     """Whether a pandas column holds numbers as a sparse matrix does."""
-    return dtype.kind in "biuf" and getattr(dtype, "fill_value", None) == 0
+    fill = getattr(dtype, "fill_value", None)
+    return dtype.kind in "biuf" and not is_missing(fill) and fill == 0
 
 
-def _is_pandas_category(dtype: Any) -> bool:
-    return not isinstance(dtype, np.dtype) and dtype.name.startswith(("category", "dictionary"))
-
-
-def _pandas_column(array: Any) -> Column:
-    if type(array) is np.ndarray:
-        return _array_column(array)
-    dtype = array.dtype
-    if isinstance(dtype, np.dtype) or (dtype.kind in "mM" and hasattr(dtype, "tz")):
-        return np.asarray(array, dtype.base)  # in UTC
+def _pandas_column(series: Any) -> tuple[Column, bool, str | None]:
+    """The column, whether it has a category dtype, and its clock."""
+    dtype = series.dtype
+    if isinstance(dtype, np.dtype):
+        return _array_column(series.to_numpy()), False, None
+    array, is_category = series.array, dtype.name.startswith(("category", "dictionary"))
+    if dtype.kind == "M" and hasattr(dtype, "tz"):
+        present = array[~array.isna()]
+        return np.asarray(array, dtype.base), False, clock_of(present[0]) if len(present) else None
     if getattr(dtype, "storage", None) == "pyarrow":
-        return array.__arrow_array__().to_pylist()
-    return array.astype(object).tolist()  # never through floats, which would round long ids
+        if dtype.kind in "mM":
+            return _narwhals_column(nw.from_native(array.__arrow_array__(), series_only=True))
+        return array.__arrow_array__().to_pylist(), is_category, None
+    # Never through floats, which would round long ids.
+    return np.asarray(array.astype(object)).tolist(), is_category, None
 
 
-def _narwhals_table(frame: Any) -> Table:
-    columns, categorical = [], []
-    for index, column in enumerate(frame.iter_columns()):
-        dtype = column.dtype
-        if dtype in (nw.Categorical, nw.Enum):
-            categorical.append(index)
-        exact = dtype.is_float() or (dtype.is_integer() and not column.null_count())
-        as_array = exact or dtype in (nw.Datetime, nw.Duration)
-        columns.append(_array_column(column.to_numpy()) if as_array else column.to_list())
-    return Table(columns, categorical)
+def _narwhals_column(series: Any) -> tuple[Column, bool, str | None]:
+    dtype = series.dtype
+    if dtype in (nw.Datetime, nw.Date, nw.Duration):
+        return series.to_numpy(), False, getattr(dtype, "time_zone", None)
+    fits_numpy = dtype.is_integer() and dtype not in (nw.Int128, nw.UInt128)
+    if dtype.is_float() or (fits_numpy and not series.null_count()):
+        return series.to_numpy(), False, None
+    return series.to_list(), dtype in (nw.Categorical, nw.Enum), None
 
 
 def _array_table(X: Any, even_numbers: bool) -> Table | None:
     X = stack_masked(X)
     if isinstance(X, list | tuple):
-        array = np.asarray(X)
-        if array.dtype.kind in "biuf" and not even_numbers:
-            return None
-        # One type for all would turn numbers into strings, and round long ids.
-        X = array if array.dtype.kind in "mMc" else np.array(X, object)
+        return _list_table(X, even_numbers)
     if not isinstance(X, np.ndarray) or X.ndim != 2 or not X.size:
         return None
-    if X.dtype.kind not in ("OSUTmMbiuf" if even_numbers else "OSUTmM"):
+    if X.dtype.kind not in (
+        "OSUTmMbiuf" if even_numbers or has_long_ids(X.view(np.ndarray)) else "OSUTmM"
+    ):
         return None
     columns = [_array_column(column) for column in np.asarray(X).T]
     if np.ma.is_masked(X):
@@ -184,6 +190,22 @@ def _array_table(X: Any, even_numbers: bool) -> Table | None:
             for column, mask in zip(columns, np.ma.getmaskarray(X).T, strict=True)
         ]
     return Table(columns)
+
+
+def _list_table(rows: Sequence[Any], even_numbers: bool) -> Table | None:
+    """Not by NumPy, which would round long ids, and pad every cell to the longest string."""
+    if not all(isinstance(row, list | tuple) or getattr(row, "ndim", 0) == 1 for row in rows):
+        return None
+    if len(lengths := set(map(len, rows))) > 1:
+        raise ValueError(
+            f"X is inhomogeneous: its rows have from {min(lengths)} to {max(lengths)} cells. "
+            "Give every row one cell a column, with None for a missing value."
+        )
+    if all(type(row) is np.ndarray and row.dtype == rows[0].dtype for row in rows):
+        return _array_table(np.array(rows), even_numbers)
+    if not even_numbers and set(map(type, chain.from_iterable(rows))) <= {float, bool}:
+        return None
+    return Table(list(zip(*rows, strict=True)))
 
 
 def _array_column(array: np.ndarray) -> Column:

@@ -375,7 +375,7 @@ class AdaptiveDBNClassifier(StreamClassifier):
         -------
         X : ndarray, data frame or list of dicts, of shape (n_samples, n_features)
             In the units of the training rows, on the host. An array if all columns are numbers.
-            With categories or times (in UTC, with no zone), in the form of the first call.
+            With categories or times (in their columns' zones), in the form of the first call.
         y : ndarray of shape (n_samples,)
             Their labels.
         """

@@ -7,7 +7,8 @@ import numpy as np
 
 from .._belief.categories import as_keys
 from .._belief.tallies import places_among
-from .._data.cells import Instant, meaning
+from .._data.cells import DATES, meaning
+from .._data.clocks import naive_times, seconds, times_on_clock
 from .._data.rows import CATEGORY, COLUMN_BITS, COLUMN_MASK, NUMBER, TIME
 from .._data.schema import Schema
 from .._data.words import MAX_CHARACTERS, SENTENCE_WORDS, count_words
@@ -69,10 +70,7 @@ class Cells(Part, kind="cells"):
 
     def table(self, values: np.ndarray, schema: Schema) -> Any:
         """Generated rows in the form of the first call: a frame, a list of dicts, or an array."""
-        columns = [
-            self._column(column, index, kind)
-            for index, (column, kind) in enumerate(zip(values.T, schema.kinds, strict=True))
-        ]
+        columns = [self._column(column, index, schema) for index, column in enumerate(values.T)]
         if schema.library is not None:
             return _frame(columns, schema)
         cells = [column if isinstance(column, list) else column.tolist() for column in columns]
@@ -81,22 +79,23 @@ class Cells(Part, kind="cells"):
         only_numbers = all(_is_float(cell) for column in cells for cell in column)
         return np.array(cells, np.float64 if only_numbers else object).T.copy()
 
-    def _column(self, values: np.ndarray, index: int, kind: int) -> np.ndarray | list[Any]:
+    def _column(self, values: np.ndarray, index: int, schema: Schema) -> np.ndarray | list[Any]:
+        kind, clock = schema.kinds[index], schema.clocks[index]
         if kind == TIME:
-            return _datetimes(values)
+            return naive_times(values) if clock is None else times_on_clock(values, clock)
         if kind != CATEGORY:
             return values.copy() if kind == NUMBER else np.full(len(values), np.nan)
         keys = np.nan_to_num(values, nan=-1).astype(np.int64) << COLUMN_BITS | index
         cells = [self.cells[at] if at >= 0 else None for at in places_among(self.keys, keys)]
-        return [_datetimes(np.array(c)).item() if type(c) is list else c for c in cells]
+        return [naive_times(np.array(c)).item() if type(c) is list else c for c in cells]
 
 
 def _plain(cell: Any) -> Any:
     if isinstance(cell, bool | np.bool_):
         return bool(cell)
     value = meaning(cell)
-    if isinstance(value, Instant):
-        return [float(value)]
+    if isinstance(value, DATES):
+        return [seconds(value)]
     if isinstance(value, float) and value.is_integer():
         return int(value)  # one gap in a batch turns its ids into floats
     return value[:MAX_CHARACTERS] if isinstance(value, str) else value
@@ -106,17 +105,14 @@ def _is_float(cell: Any) -> bool:
     return cell is None or type(cell) is float or (type(cell) is int and abs(cell) <= 2**53)
 
 
-def _datetimes(seconds: np.ndarray) -> np.ndarray:
-    times = np.rint(np.nan_to_num(seconds) * 1e6).astype(np.int64).astype("M8[us]")
-    times[np.isnan(seconds)] = np.datetime64("NaT", "us")
-    return times
-
-
 def _frame(columns: list[Any], schema: Schema) -> Any:
     library = importlib.import_module(str(schema.library))
     labels = map(schema.label, range(len(columns)))
     if schema.library == "pandas":
-        columns = [library.Categorical(c) if type(c) is list else c for c in columns]
+        columns = [
+            library.Categorical(c) if kind == CATEGORY else c
+            for c, kind in zip(columns, schema.kinds, strict=True)
+        ]
         return library.DataFrame(dict(zip(labels, columns, strict=True)))
     columns = [_of_one_type(c) if type(c) is list else c for c in columns]
     make = library.DataFrame if schema.library == "polars" else library.table

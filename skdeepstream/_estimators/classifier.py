@@ -10,12 +10,12 @@ from sklearn.metrics import accuracy_score
 
 from .._data.classes import (
     Classes,
+    check_unused_keys,
     read_labels,
     refuse_misspelt_keys,
-    warn_of_unused_keys,
     weigh_classes,
 )
-from .._data.labels import plain_value
+from .._data.labels import plain_value, read_every_label
 from .._data.reading import read_weights, require_one_a_row, without_weightless
 from .._kernels import Array, Backend
 from .base import Estimator
@@ -92,10 +92,10 @@ class Classifier(ClassifierMixin, Estimator):
             refuse_misspelt_keys(self.class_weight, labels, self.__dict__.get("_classes"))
         return without_weightless(rows, labels, weights, backend)
 
-    def _require_rows(self, labels: np.ndarray) -> None:
-        super()._require_rows(labels)
+    def _require_rows(self, labels: np.ndarray, y: Any) -> None:
+        super()._require_rows(labels, y)
         if isinstance(self.class_weight, Mapping):
-            warn_of_unused_keys(self.class_weight, labels)
+            check_unused_keys(self.class_weight, read_every_label(y))
 
     def _require_labels(self) -> None:
         if not len(self._classes):

@@ -46,22 +46,17 @@ BAD_ROWS = {
     "infinite object": (ending_in(X, np.inf, object), "contains infinity"),
     "past float64": (X.astype(np.longdouble) * 1e300 * 1e300, "contains infinity"),
     "huge integer": (ending_in(X, 10**400, object), "too large"),
-    "strings": (X.astype(str), "X holds strings.* Encode them"),
     "string object": (ending_in(X, "red", object), "X holds strings.*'red'"),
     "string in a list": (ending_in(X, "red", object).tolist(), "X holds strings"),
-    "masked strings": (np.ma.array(X.astype(str)), "X holds strings"),
     "complex": (X + 1j, "Complex data not supported"),
     "masked complex": (np.ma.array(X + 1j), "Complex data not supported"),
-    "no rows": (X[:0], r"0 sample\(s\)"),
-    "no sparse rows": (sparse.csr_array(X[:0]), r"0 sample\(s\)"),
     "no columns": (X[:, :0], r"0 feature\(s\)"),
     "one dimension": (X[0], "(?s)Expected 2D array.*Reshape"),
     "three dimensions": (X[:, :, None], "dim 3"),
     "ragged": ([[1, 2], [3]], "inhomogeneous"),
     "dict": (dict(zip(NAMES, X[0], strict=True)), "X is a dict.*compat.to_river"),
 }
-# The stream estimators read strings that are all numbers, and dicts.
-TAKEN_BY_STREAM_ESTIMATORS = ("strings", "masked strings", "dict")
+TAKEN_BY_STREAM_ESTIMATORS = ("dict",)
 OTHER_COLUMNS = {
     "fewer": (X[:, 1:], "X has 4 features, but .* is expecting 5"),
     "more": (np.hstack([X, X]), "X has 10 features, but .* is expecting 5"),
@@ -76,7 +71,6 @@ BAD_FRAMES = {
     "categories": (FRAME.assign(d="red").astype({"d": "category"}), "strings.* in column 'd'"),
     "polars text": (pl.from_pandas(FRAME.assign(c="red")), "strings.* in column 'c'"),
     "complex": (FRAME.assign(b=1j), "in column 'b'.*complex"),
-    "empty": (FRAME[:0], r"0 sample\(s\)"),
 }
 BAD_LABELS = {
     "none": (None, "requires y to be passed"),

@@ -130,7 +130,9 @@ FORMS = {
 @pytest.mark.parametrize("form", FORMS)
 def test_every_form_gives_the_same_rows(form):
     reader, X = Reader([2]), FORMS[form]
-    expected = contents(Reader(["id"]).learn(RECORDS))
+    in_tokyo = form in ("zone and unit", "polars dtypes", "pyarrow dtypes")
+    records = FORMS["zone and unit"].astype(object).to_dict("records") if in_tokyo else RECORDS
+    expected = contents(Reader(["id"]).learn(records))
     assert_equal(contents(reader.learn(X)), expected)
     assert reader.kinds == [TIME, CATEGORY, CATEGORY, NUMBER, NUMBER, NUMBER, CATEGORY]
     for row in range(3):
@@ -164,7 +166,7 @@ def test_another_process_reads_the_same():
         "import sys, types; package = sys.modules['skdeepstream'] = types.ModuleType('');"
         f"package.__path__ = {sys.modules['skdeepstream'].__path__!r};"  # skips scikit-learn
         "from skdeepstream._data import cells, words;"
-        "print([cells.as_category('too late').code], words.word_keys('too late').tolist())"
+        "print([cells.as_category(None, False, 'too late').code], words.word_keys('too late').tolist())"
     )
     environment = os.environ | {"PYTHONHASHSEED": "7"}
     printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
@@ -263,7 +265,7 @@ def test_one_instant_in_many_types():
 
 
 def test_a_call_of_several_chunks_equals_several_calls():
-    late = [None] * CHUNK + ["X", "Y", "Z"] + list(range(3 * CHUNK - 3))
+    late = [None] * CHUNK + [*"VWXYZ"] + list(range(3 * CHUNK - 5))
     notes = ["refund"] * (CHUNK + 2) + ["please send it back"] + ["refund"] * (3 * CHUNK - 3)
     X, reader = pd.DataFrame({"late": late, "note": notes}), Reader()
     calls = [contents(reader.learn(X[i : i + CHUNK])) for i in range(0, len(X), CHUNK)]
@@ -312,7 +314,7 @@ def test_an_ambiguous_cell_is_refused_by_name(first, bad, message):
 
 def test_times_and_other_kinds_do_not_mix_later():
     with pytest.raises(ValueError, match="among the categories in column 'a'"):
-        taught(column("2024-01-31")).read(column(date(2024, 1, 31)))
+        taught(column("red")).read(column(date(2024, 1, 31)))
     reader = taught(np.array([[0]], "M8[s]"))
     for numbers in (np.ones((1, 1)), sparse.csr_array([[1]])):
         with pytest.raises(ValueError, match=r"column 0.* times|times in column 0"):

@@ -9,10 +9,10 @@ from collections.abc import Callable
 
 import numpy as np
 
-from . import autoencoders_1, belief_1, streams_1
+from . import autoencoders_1, belief_1, schema_2, streams_1
 from .tree import Tree, part
 
-FORMAT = 2
+FORMAT = 3
 
 
 def _from_format_1(state: Tree) -> Tree:
@@ -41,7 +41,7 @@ def _with_columns(state: Tree) -> Tree:
     return state | {"_schema": schema}
 
 
-_MIGRATIONS: dict[int, Callable[[Tree], Tree]] = {1: _from_format_1}
+_MIGRATIONS: dict[int, Callable[[Tree], Tree]] = {1: _from_format_1, 2: schema_2.migrated}
 
 
 def migrated(state: Tree, owner: str) -> Tree:
