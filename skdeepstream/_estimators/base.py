@@ -10,7 +10,14 @@ from sklearn.base import BaseEstimator
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
-from .._data.reading import block_slices, column_attributes, read_rows, read_with_schema, to_device
+from .._data.reading import (
+    blank_rows,
+    block_slices,
+    column_attributes,
+    read_rows,
+    read_with_schema,
+    to_device,
+)
 from .._data.schema import Schema
 from .._kernels import Array, Backend, get_backend
 from .._state.formats import FORMAT, migrated
@@ -190,11 +197,11 @@ class Estimator(BaseEstimator):
         if not self._is_configured() and (warned := warn_of_idle(self, self._warned)):
             self._warned = warned
 
-    def _require_rows(self, labels: np.ndarray) -> None:
-        """The checks that only ``fit`` can make, because it has all the rows."""
+    def _require_rows(self, labels: np.ndarray, y: Any) -> None:
+        """The checks that only ``fit`` can make. ``labels`` is ``y`` less the weightless rows."""
         if not len(labels):
             raise ValueError(
-                "Every row has weight zero, so there is nothing to fit. "
+                "Every row has weight zero, or X has no rows, so there is nothing to fit. "
                 "Sample weights must contain at least one non-zero number."
             )
 
@@ -223,6 +230,9 @@ class Estimator(BaseEstimator):
         with backend.scope():
             rows = read_rows(X, backend, self)
             stays = backend.owns(X)
+            if not rows.shape[0]:  # one blank row gives the answers' shape and dtype
+                block = function(model, to_device(blank_rows(1, self._schema), backend))[:0]
+                return block if stays else backend.download(block)
             blocks = []
             for part in block_slices(*rows.shape):
                 block = function(model, to_device(rows[part], backend))

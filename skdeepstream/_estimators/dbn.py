@@ -189,6 +189,8 @@ class DeepBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
             self._warn_of_idle()
             with backend.scope():
                 rows, first_attributes = self._read_training_rows(X, backend)
+                if not rows.shape[0]:
+                    raise ValueError("X has no rows, so there is nothing to fit.")
                 settings = self._settings(read_epochs(self.max_iter, rows.shape[0]))
                 blocks = shuffled_blocks(rows, backend, draw_seed(self.random_state))
                 model = self._new_model(rows.shape[1], backend).learned(blocks, settings)
@@ -219,6 +221,8 @@ class DeepBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         backend = self._backend_for_learning()
         with backend.scope():
             rows, first_attributes = self._read_training_rows(X, backend)
+            if not rows.shape[0]:
+                return self
             model, settings = self._model_for_learning(rows.shape[1], backend), self._settings(1)
             for part in block_slices(*rows.shape):
                 model = model.followed(to_device(rows[part], backend), settings)

@@ -246,7 +246,7 @@ class DBNClassifier(Classifier):
                 rows, first_attributes = self._read_training_rows(X, backend)
                 features = None if network is None else _copy_model(network, X, backend)
                 rows, labels, weights = self._read_targets(rows, y, sample_weight, backend)
-                self._require_rows(labels)
+                self._require_rows(labels, y)
                 classes = Classes().including(labels, self.max_classes)
                 numbers = classes.encode(labels)
                 if sample_weight is not None:

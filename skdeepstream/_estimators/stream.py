@@ -138,7 +138,7 @@ class StreamEstimator(Estimator):
         """The first layer's weights, of shape (n_units, n_features)."""
         return self._read_from_model(lambda model: model.filters())
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+    def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Forget everything, then learn every row, in ``max_iter`` passes.
 
         Parameters
@@ -155,12 +155,19 @@ class StreamEstimator(Estimator):
         self : object
             The fitted estimator.
         """
+        if y is None:
+            learns_unlabelled = hasattr(self, "partial_fit_unlabeled")
+            raise ValueError(
+                f"{type(self).__name__} requires y to be passed, but the target y is None. To "
+                "learn from rows without labels, use "
+                + ("partial_fit_unlabeled(X)." if learns_unlabelled else "DeepBeliefNetwork.")
+            )
         with self._afresh():
             backend = self._backend_for_learning()
             with backend.scope():
                 rows, first_attributes = self._read_training_rows(X, backend)
                 rows, labels, weights = self._read_targets(rows, y, sample_weight, backend)
-                self._require_rows(labels)
+                self._require_rows(labels, y)
                 table = Table(rows, labels, weights, first_attributes)
                 n_passes = (
                     self._choose_passes(table, backend) if is_auto(self.max_iter) else self.max_iter
