@@ -47,9 +47,8 @@ def write_parcels(path):
 class Labels:
     """Reads the label column's cells, as numbers or as classes."""
 
-    def __init__(self, first_cells, predict, decimal=".", thousands=None, na_values=None, **_):
+    def __init__(self, first_cells, predict, na_values):
         self.name, self.missing = first_cells.name, {"", *(na_values or ())}
-        self.marks = str.maketrans({decimal: "."} | ({thousands: None} if thousands else {}))
         self.spellings, self.classes = {}, {}
         cells = [cell for cell in first_cells if cell not in self.missing]
         if not cells and not predict:
@@ -64,7 +63,6 @@ class Labels:
         self.predict = predict or ("number" if has_fractions else "class")
 
     def parse(self, cell):
-        cell = cell.translate(self.marks)
         return Decimal(cell) if re.fullmatch(NUMBER, cell) else None
 
     def read(self, cell):
@@ -198,7 +196,7 @@ def evaluate_file(
         chunks = map(tidied, reader)
         if (head := next(chunks, None)) is None or head.empty:
             raise ValueError("The file has a header but no rows.")
-        labels = Labels(head[label], predict, **format)
+        labels = Labels(head[label], predict, format.get("na_values"))
         print(f"Predicting {label!r} as a {labels.predict}; --predict changes that.")
         model = RADAERegressor if labels.predict == "number" else RADAEClassifier
         frames = with_times(map(labelled, chain([head], chunks)), label, date_format, time_unit)

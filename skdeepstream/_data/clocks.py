@@ -32,7 +32,7 @@ def array_seconds(times: Any) -> Any:
 def seconds(value: Any) -> float:
     """A time as seconds since 1970 in UTC, a time of day since midnight, or a duration's."""
     if isinstance(value, datetime):
-        if not MINYEAR <= value.year <= MAXYEAR:  # a pandas Timestamp can be
+        if not MINYEAR <= value.year <= MAXYEAR and hasattr(value, "to_numpy"):  # pandas' can be
             return float(array_seconds(value.to_numpy()))
         # The base class subtracts many times faster than pandas' Timestamp does.
         value = datetime.__sub__(value, _EPOCH if value.tzinfo is None else _UTC_EPOCH)

@@ -58,8 +58,8 @@ class Schema(Part, kind="schema"):
         self.with_sentences: list[int] = []  # the columns in which one word is text too
         self.clocks: list[str | None] = [None] * len(kinds)  # of the columns of times
         self.padding: str | None = None  # what is stripped from a name; None is all white space
-        # For each column that only a few values have made a category: its index, and how many
-        # names and values it has had.
+        # For each column that has had a name, but too few values to be sure of its kind: its
+        # index, and how many names and values it has had.
         self.on_trial: list[list[int]] = []
         self.rebuild()
 
@@ -88,8 +88,8 @@ class Schema(Part, kind="schema"):
         return schema
 
     def settled(self, kinds: dict[int, int], clocks: dict[int, str | None]) -> "Schema":
-        """With these kinds for columns that had none; ``self`` if that changes nothing."""
-        if all(kind == NO_KIND for kind in kinds.values()):
+        """With these kinds and clocks; ``self`` if that changes nothing."""
+        if all(kind == self._kind_list[index] for index, kind in kinds.items()):
             return self
         new = self.kinds.copy()
         new[list(kinds)] = list(kinds.values())

@@ -84,7 +84,7 @@ def codes(*cells):
 
 
 def keys(text):
-    return set(contents(Reader().learn(column(text)))[0][1])
+    return set(contents(Reader(["a"]).learn(column(text)))[0][1])
 
 
 NAMES = ["when", "city", "id", "price", "paid", "wait", "note"]
@@ -166,7 +166,8 @@ def test_another_process_reads_the_same():
         "import sys, types; package = sys.modules['skdeepstream'] = types.ModuleType('');"
         f"package.__path__ = {sys.modules['skdeepstream'].__path__!r};"  # skips scikit-learn
         "from skdeepstream._data import cells, words;"
-        "print([cells.as_category(None, False, 'too late').code], words.word_keys('too late').tolist())"
+        "print([cells.as_category(None, False, 'too late').code],"
+        "words.word_keys('too late').tolist())"
     )
     environment = os.environ | {"PYTHONHASHSEED": "7"}
     printed = subprocess.check_output([sys.executable, "-c", program], env=environment, text=True)
@@ -233,7 +234,7 @@ def test_chunks_of_a_csv_file_keep_their_meaning():
         (pl.DataFrame({"a": [None]}), NO_KIND),
         (np.array([["2024-01-31"]], "M8[ns]"), TIME),
         (np.array([["red"], ["1"]]), CATEGORY),
-        (np.array([["red"]], np.dtypes.StringDType()), CATEGORY),
+        (np.array([["red"], ["blue"]], np.dtypes.StringDType()), CATEGORY),
         (np.ma.array([["red"], ["1"]], mask=[[True], [False]]), NUMBER),
         (np.array([[np.nan]]), NO_KIND),
         (sparse.csr_array([[np.nan], [np.nan]]), NO_KIND),
@@ -304,7 +305,7 @@ def test_predicting_settles_nothing(convert):
 def test_an_ambiguous_cell_is_refused_by_name(first, bad, message):
     with pytest.raises(ValueError, match=message):
         Reader().learn(column(*[first] * (CHUNK - 1), bad))
-    reader = taught({"a": first, "b": None})
+    reader = taught([{"a": first, "b": None}] * 2)
     with pytest.raises(ValueError, match=message):
         reader.learn({"a": bad, "b": "red"})
     with pytest.raises(ValueError, match=message):
@@ -314,7 +315,7 @@ def test_an_ambiguous_cell_is_refused_by_name(first, bad, message):
 
 def test_times_and_other_kinds_do_not_mix_later():
     with pytest.raises(ValueError, match="among the categories in column 'a'"):
-        taught(column("red")).read(column(date(2024, 1, 31)))
+        taught(column("red", "blue")).read(column(date(2024, 1, 31)))
     reader = taught(np.array([[0]], "M8[s]"))
     for numbers in (np.ones((1, 1)), sparse.csr_array([[1]])):
         with pytest.raises(ValueError, match=r"column 0.* times|times in column 0"):

@@ -114,15 +114,17 @@ def test_a_csv_file_gives_one_result_however_it_was_saved(stream_csv):
     assert stream_csv(plain.replace(",", " , ").replace(" , ", ", ", 2)) == expected
     assert stream_csv(plain.replace("\n", "\n,,\n", 3)) == expected
     european = readings().to_csv(index=False, sep=";", decimal=",")
-    assert stream_csv(european, sep=";", decimal=",") == expected
+    assert stream_csv(european, decimal=",") == expected
+    assert stream_csv(readings().to_csv(index=False, sep="\t")) == expected
+    assert stream_csv(plain.replace("size,town,label", "size ,town ,label ")) == expected
 
 
 def test_a_csv_file_that_would_be_misread_is_refused(stream_csv):
     european = readings().to_csv(index=False, sep=";", decimal=",")
     with pytest.raises(ValueError, match="--sep"):
+        stream_csv(european, sep="|")
+    with pytest.raises(ValueError, match=r"'0,13' in column 'size'.*decimal"):
         stream_csv(european)
-    with pytest.raises(ValueError, match=r"'size' looks numeric but holds \['0,13'\].*--decimal"):
-        stream_csv(european, sep=";")
 
 
 def test_a_csv_file_with_dates_text_and_a_numeric_target_is_learned(evaluate_text):
@@ -134,11 +136,9 @@ def test_a_csv_file_with_dates_text_and_a_numeric_target_is_learned(evaluate_tex
     assert scores["RADAERegressor"]["mae"] < scores["running mean"]["mae"]
 
 
-@pytest.mark.parametrize("sep", [",", "[,]"], ids=["C parser", "Python parser"])
-@pytest.mark.filterwarnings("ignore:Falling back")
-def test_spellings_of_a_csv_label_are_one_class(handed_over, capsys, sep):
-    written = ["Café", "CAFE\u0301 ", "1", "1.0", "a b", "a  b", "None", "NA", "", "?"]
-    _, rows = handed_over({"label": written}, na_values=["?"], sep=sep)
+def test_spellings_of_a_csv_label_are_one_class(handed_over, capsys):
+    written = ["Café", "CAFE\u0301 ", "1", "1.0", "a b", "a  b.", "None", "NA", "", "?"]
+    _, rows = handed_over({"label": written}, na_values=["?"])
     expected = ["Café", "Café", "1", "1", "a b", "a b", "None", "NA", "gap", "gap"]
     assert rows["label"].fillna("gap").tolist() == expected
     assert capsys.readouterr().out.count("Reading the label") == 3
@@ -162,7 +162,10 @@ def test_a_csv_target_chooses_the_model(handed_over, written, options, model, ex
 @pytest.mark.parametrize(
     ("written", "options"),
     [
-        (["2024-02-01", "2024-02-13T01:00+01:00"], {}),
+        ([1706745600, 1707782400], {}),
+        ([1706745600000, 1707782400000], {}),
+        ([45323, 45335], {}),
+        (["2024/02/01", "2024/02/13"], {}),
         (["01.02.2024", "13.02.2024"], {}),
         (["2/1/2024 00:00", "2/13/2024 00:00"], {}),
         (["1 Feb 2024", "13 Feb 2024"], {}),
@@ -172,20 +175,29 @@ def test_a_csv_target_chooses_the_model(handed_over, written, options, model, ex
 def test_csv_dates_are_parsed_also_after_an_empty_chunk(handed_over, written, options):
     cells = [None] * 50 + written + [None] * 50
     _, rows = handed_over({"day": cells, "label": "a"}, **options)
-    expected = pd.to_datetime(["2024-02-01", "2024-02-13"], utc=True)
+    expected = pd.to_datetime(["2024-02-01", "2024-02-13"])
     assert rows["day"].dropna().tolist() == expected.tolist()
+
+
+def test_numbers_that_may_be_times_get_a_message_and_an_option(handed_over, capsys):
+    columns = {"day": [45335, 45323], "label": "a"}
+    assert handed_over(columns)[1]["day"].tolist() == columns["day"]
+    assert "--time-unit 'day' spreadsheet" in capsys.readouterr().out
+    _, rows = handed_over(columns, time_unit=[("day", "spreadsheet")])
+    assert rows["day"].tolist() == pd.to_datetime(["2024-02-13", "2024-02-01"]).tolist()
 
 
 @pytest.mark.parametrize(
     ("columns", "message"),
     [
-        ({"day": ["01/02/2024", "02/02/2024"], "label": "a"}, "'day'.*order.*--date-format"),
-        ({"day": ["2024-02-01"] * 60 + ["soon"], "label": "a"}, "'day' holds 'soon'"),
+        ({"day": ["01/02/2024", "02/02/2024"], "label": "a"}, "'day'.*order of day and month"),
+        ({"day": ["2024-02-01"] * 60 + ["soon"], "label": "a"}, "'soon' among .* 'day'"),
+        ({"day": ["13.02.2024"] * 60 + ["soon"], "label": "a"}, "'day' holds 'soon'"),
         ({"label": ["", ""]}, "label column 'label' is empty"),
         ({"label": ["1.5", "2", "12 kg"]}, "'12 kg', which is not a number"),
         ({"label": ["1"] * 60 + ["1.5"]}, "began with whole numbers.*--predict number"),
     ],
 )
-def test_doubtful_csv_cells_are_named(handed_over, columns, message):
+def test_doubtful_csv_cells_are_named(evaluate_text, columns, message):
     with pytest.raises(ValueError, match=message):
-        handed_over(columns)
+        evaluate_text(pd.DataFrame({"size": 1} | columns).to_csv(index=False))
