@@ -175,6 +175,8 @@ def evaluate_file(
     format |= {"sep": sep, "engine": "python", "dtype_backend": "numpy_nullable"}
     format |= {"skipinitialspace": True, "index_col": False}
     header = {name.strip(): name for name in pd.read_csv(path, nrows=0, **format)}
+    if label not in header:
+        label = next((name for name in header if name.casefold() == label.casefold()), label)
     for name in (label, *drop, *dict(time_unit)):
         if name not in header:
             raise ValueError(
@@ -187,6 +189,8 @@ def evaluate_file(
 
     def tidied(chunk):
         chunk = chunk.rename(columns=str.strip).drop(columns=drop)
+        # A separator at the end of each line makes a last column with no name.
+        chunk = chunk.drop(columns=f"Unnamed: {len(header) - 1}", errors="ignore")
         return chunk.assign(**{label: [cell.strip() for (cell,) in chunk[label]]})
 
     def labelled(chunk):

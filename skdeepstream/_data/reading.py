@@ -1,6 +1,7 @@
 """Reading ``X`` and ``sample_weight``, in whatever form the user holds them."""
 
 import reprlib
+from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -104,6 +105,11 @@ def _has_no_rows(X: Any) -> bool:
 
 def _refuse_one_dimension(X: Any) -> None:
     """Names or texts in a flat list could be one row or one column. NumPy's advice fits numbers."""
+    if isinstance(X, Iterator):
+        raise TypeError(
+            f"X is a {type(X).__name__}, which can be read only once. Pass list(X) if it gives "
+            "rows, or make one call for each table that it gives."
+        )
     if isinstance(X, list | tuple):
         is_flat = any(isinstance(cell, str | bytes) for cell in X)
     elif isinstance(X, np.ndarray):
@@ -270,7 +276,9 @@ def _host_numbers(X: Any) -> Any:
         X = X.astype(np.float64)  # now, so that what overflows is seen to be infinite
     if type(X) is np.ndarray and X.dtype in _FLOATS and X.ndim == 2 and X.size:
         return X  # check_array would take long to find nothing
-    return check_array(X, accept_sparse="csr", ensure_all_finite=False, input_name="X")
+    return check_array(
+        X, accept_sparse="csr", ensure_all_finite=False, ensure_min_samples=0, input_name="X"
+    )
 
 
 def block_slices(n_rows: int, n_features: int) -> list[slice]:

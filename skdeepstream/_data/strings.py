@@ -13,6 +13,10 @@ GAP_WORDS = (
     *("none", "nil", "missing", "unknown", "undefined"),
     *("?", "??", "???", "-", "--", "---", "\N{EN DASH}", "\N{EM DASH}", "."),
 )
+# float reads the digits of every script, but only ASCII's sign and point.
+_ASCII_MARKS = str.maketrans(
+    "\N{MINUS SIGN}\N{FULLWIDTH HYPHEN-MINUS}\N{FULLWIDTH FULL STOP}", "--."
+)
 _LONGEST_VALUE = 400  # characters; no float takes more
 _CACHED_STRINGS = 2**12
 
@@ -78,7 +82,7 @@ RULES = (
     Rule(
         Form.NUMBER,
         ".+",
-        lambda text: float(text.replace("\N{MINUS SIGN}", "-")),
+        lambda text: float(text.translate(_ASCII_MARKS)),
         ("12", "-0.5", "1e3"),
         "A number",
     ),

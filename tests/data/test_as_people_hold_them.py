@@ -360,6 +360,8 @@ def test_a_call_of_no_rows_does_nothing(estimator):
         if method := getattr(model, name, None):
             for rows in nothing:
                 assert_array_equal(method(rows), method(X)[:0], strict=True)
+    if hasattr(model, "inverse_transform"):
+        assert model.inverse_transform(model.transform([])).shape == X[:0].shape
     assert_same_future(model, twin)
 
 
@@ -376,6 +378,8 @@ def test_what_is_no_table_gets_its_own_cure(estimator):
     frame, texts = pd.DataFrame({"a": X[:, 0], "b": "too late"}), ["too late"] * 60
     with pytest.raises(TypeError, match=r"LazyFrame.*X\.collect\(\)"):
         clone(estimator).fit(pl.from_pandas(frame).lazy(), y)
+    with pytest.raises(TypeError, match=r"DictReader.*list\(X\)"):
+        clone(estimator).fit(csv.DictReader(texts), y)
     for flat in (
         texts,
         np.array(texts),

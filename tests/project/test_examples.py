@@ -116,7 +116,8 @@ def test_a_csv_file_gives_one_result_however_it_was_saved(stream_csv):
     european = readings().to_csv(index=False, sep=";", decimal=",")
     assert stream_csv(european, decimal=",") == expected
     assert stream_csv(readings().to_csv(index=False, sep="\t")) == expected
-    assert stream_csv(plain.replace("size,town,label", "size ,town ,label ")) == expected
+    assert stream_csv(plain.replace("size,town,label", "size ,town ,LABEL ")) == expected
+    assert stream_csv(plain.replace("\n", ",\n")) == expected
 
 
 def test_a_csv_file_that_would_be_misread_is_refused(stream_csv):
