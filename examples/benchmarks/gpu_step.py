@@ -20,11 +20,11 @@ import time
 from unittest.mock import patch
 
 import numpy as np
+from skdeepstream._dae.gradient import Batch, Gradient, Objective
+from skdeepstream._dae.network import Network
 from threadpoolctl import threadpool_info
 
 from skdeepstream import AdaptiveDBNClassifier, SDAEClassifier
-from skdeepstream._dae.gradient import Batch, Gradient, Objective
-from skdeepstream._dae.network import Network
 from skdeepstream._kernels import get_backend
 from skdeepstream._state.parts import new_generator
 

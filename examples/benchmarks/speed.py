@@ -20,13 +20,13 @@ import numpy as np
 from _data import STREAMS, load_stream
 from _models import OURS, build
 from _protocols import drifting_images, predict_then_learn
+from skdeepstream._dae.gradient import Batch
+from skdeepstream._dae.reinforced import ReinforcedPolicy
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
 from skdeepstream import RADAEClassifier, SDAEClassifier
 from skdeepstream._dae import learner
-from skdeepstream._dae.gradient import Batch
-from skdeepstream._dae.reinforced import ReinforcedPolicy
 from skdeepstream._dae.trainer import Regime
 
 

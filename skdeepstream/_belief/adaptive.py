@@ -6,11 +6,11 @@ import numpy as np
 
 from .._data.rows import Rows
 from .._kernels import Array
+from .._state.parts import Part as Learner
 from .._state.parts import new_generator
 from .._state.rollback import rolled_back_on_failure
 from .._stream.drift import DriftTest
 from .._stream.history import History
-from .._stream.base import Learner
 from .coder import Coder
 from .drawing import drawn
 from .memory import Memory
@@ -44,7 +44,6 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
     They are examined as they come. When the error rises, a rival starts to learn the classes anew,
     and for a while the better of the two students predicts.
     """
-
 
     def __init__(
         self, memory: Memory, n_features: int, n_bins: int, settings: Settings, seed: int

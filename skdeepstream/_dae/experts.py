@@ -25,7 +25,12 @@ class Experts(Part, kind="experts"):
     opinions: that of its live weights, and that of their moving average."""
 
     def __init__(
-        self, backend: Backend, settings: Settings, n_columns: int, widths: list[int], rng: np.random.Generator
+        self,
+        backend: Backend,
+        settings: Settings,
+        n_columns: int,
+        widths: list[int],
+        rng: np.random.Generator,
     ) -> None:
         self.backend = backend
         self.encoder = Encoder(backend, settings.scaling, n_columns)
@@ -58,7 +63,9 @@ class Experts(Part, kind="experts"):
         return self.backend.download(self.autoencoder.encode(self._feed(rows), AVERAGE))
 
     def reconstruction_error(self, rows: Rows) -> np.ndarray:
-        return self.backend.download(self.autoencoder.reconstruction_loss(self._feed(rows), AVERAGE))
+        return self.backend.download(
+            self.autoencoder.reconstruction_loss(self._feed(rows), AVERAGE)
+        )
 
     def adopt(self, kinds: np.ndarray, n_outputs: int) -> None:
         sizes = self.encoder.block_sizes
@@ -91,7 +98,12 @@ class Experts(Part, kind="experts"):
                 resize.recode_inputs(network, recoding, len(self.encoder.ramps))
 
     def count(
-        self, rows: Rows, outcomes: np.ndarray, weights: np.ndarray, limit: int, rng: np.random.Generator
+        self,
+        rows: Rows,
+        outcomes: np.ndarray,
+        weights: np.ndarray,
+        limit: int,
+        rng: np.random.Generator,
     ) -> None:
         """Give new categories and words their slots, and add the rows to the target encodings."""
         encoding = self.encoder.target_encoding
@@ -99,7 +111,9 @@ class Experts(Part, kind="experts"):
         if len(new):
             n_slots, n_needed = len(encoding.faded_at), self.encoder.vocabulary.n_slots
             if n_needed > n_slots:
-                reindex(self, "slot", grown(n_slots, max(n_needed, min(int(_GROWTH * n_slots), limit))))
+                reindex(
+                    self, "slot", grown(n_slots, max(n_needed, min(int(_GROWTH * n_slots), limit)))
+                )
             encoding.clear(new)
             for network in self.networks:
                 network.embedding.clear(new, network.width, rng)
@@ -111,13 +125,19 @@ class Experts(Part, kind="experts"):
         xp, feed, sizes = self.backend.xp, Feed(x[-_CHECKED_ROWS:], None), []
         for network in self.networks:
             live = network.versions[LIVE]
-            sizes += [live.dot(live), network.versions.sum() / _LARGEST, xp.abs(network.outputs(feed)).sum()]
+            sizes += [
+                live.dot(live),
+                network.versions.sum() / _LARGEST,
+                xp.abs(network.outputs(feed)).sum(),
+            ]
         if not (np.abs(self.backend.download(xp.stack(sizes))) < _LARGEST).all():
             raise DivergenceError
 
     def freeze(self, keep_rows: bool) -> None:
         vocabulary = self.encoder.vocabulary
-        reindex(self, "slot", vocabulary.keep(vocabulary.counts >= (0 if keep_rows else FEWEST_TO_KEEP)))
+        reindex(
+            self, "slot", vocabulary.keep(vocabulary.counts >= (0 if keep_rows else FEWEST_TO_KEEP))
+        )
         reindex(self, "version", np.arange(MOMENTS))
         reindex(self, "moment", np.arange(0))
         self.encoder.freeze(keep_rows)

@@ -29,10 +29,15 @@ def by_shuffling(learner: AutoencoderLearner, head: Head) -> np.ndarray:
 
     # A fixed order that follows no cycle of the stream's.
     donors = places[(np.arange(len(places)) ** 2 * 0.6180339887 % 1).argsort()]
-    own, others = (experts.encoder.encode(store.rows(p), store.encodings[p]) for p in (places, donors))
+    own, others = (
+        experts.encoder.encode(store.rows(p), store.encodings[p]) for p in (places, donors)
+    )
     before, harm = answers(own), np.zeros(n_columns)
     for column in range(n_columns):
-        dense, sparse = learner.backend.xp.where(upload(owners == column), others.dense, own.dense), None
+        dense, sparse = (
+            learner.backend.xp.where(upload(owners == column), others.dense, own.dense),
+            None,
+        )
         if own.sparse is not None and others.sparse is not None:
             sparse = own.sparse.where(own.sparse.keys & COLUMN_MASK != column)
             sparse = sparse.beside(others.sparse.where(others.sparse.keys & COLUMN_MASK == column))

@@ -1,11 +1,13 @@
 """The life of an autoencoder on a stream: the paper's Algorithm 2."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import Any
 
 import numpy as np
 
 from .._data.rows import Rows
+from .._kernels import Backend
 from .._nn import resize
 from .._nn.heads import Head
 from .._nn.layers import LIVE
@@ -13,7 +15,6 @@ from .._nn.redundancy import halving_trial
 from .._nn.training import Recipe, train
 from .._state.axes import grown, reindex
 from .._state.parts import new_generator
-from .._kernels import Backend
 from .._stream.learner import Learner, Opinions, Update
 from . import filters, recipes, unlabelled
 from .experts import Experts
@@ -35,13 +36,20 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
     """SDAE, MI-DAE or RA-DAE, as ``policy`` makes it."""
 
     def __init__(
-        self, backend: Backend, settings: Settings, policy: Policy, n_columns: int, widths: list[int], seed: int
+        self,
+        backend: Backend,
+        settings: Settings,
+        policy: Policy,
+        n_columns: int,
+        widths: list[int],
+        seed: int,
     ) -> None:
         self.backend, self.settings, self.policy = backend, settings, policy
         self.rng = new_generator(seed)
         self.experts = Experts(backend, settings, n_columns, widths, self.rng)
         self.replay = Replay(n_columns)
         self.n_rows = self.n_concept_rows = self.n_chunk_rows = 0  # labelled
+        self.proven_settings = copy(settings)  # under which training last succeeded
         self.n_uncoded = 0  # rows since the coding was last refitted
 
     def concept_changed(self, n_since: int) -> None:
@@ -105,8 +113,14 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
             return
         self.experts.encoder.widen_range(new.values)
         self.n_uncoded += len(new)
-        interval = _UNIT_REFIT_ROWS if is_unit else max(_REFIT_ROWS, _REFIT_ROWS_A_COLUMN * len(self.kinds))
-        if self.n_uncoded >= min(interval, self.n_rows // 8) or (is_unit and update.chunk_error is not None):
+        interval = (
+            _UNIT_REFIT_ROWS
+            if is_unit
+            else max(_REFIT_ROWS, _REFIT_ROWS_A_COLUMN * len(self.kinds))
+        )
+        if self.n_uncoded >= min(interval, self.n_rows // 8) or (
+            is_unit and update.chunk_error is not None
+        ):
             self.refit_coding(n_learned=self.n_rows - len(new))
         if is_new.any():
             counted = new if is_new.all() else new[np.flatnonzero(is_new)]
@@ -122,14 +136,23 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
         self.n_uncoded = 0
 
     def _carry_out(self, decision: Decision, head: Head) -> None:
-        network, replay, settings, rng = self.experts.autoencoder, self.replay, self.settings, self.rng
+        network, replay, settings, rng = (
+            self.experts.autoencoder,
+            self.replay,
+            self.settings,
+            self.rng,
+        )
         if decision.hard_rows is not None:
-            replay.hard = np.append(replay.hard, replay.newest(settings.chunk_size)[decision.hard_rows])
+            replay.hard = np.append(
+                replay.hard, replay.newest(settings.chunk_size)[decision.hard_rows]
+            )
         if decision.n_merged and decision.merge_by == "weights":
             resize.merge(network, resize.closest_pairs(network, decision.n_merged))
         elif decision.n_merged and len(replay.recent):
             # Of both pools, so that a unit which only an absent class uses does not look idle.
-            drawn = [replay.rehearsal(pool, _MERGE_ROWS, settings, rng) for pool in ("recent", "diverse")]
+            drawn = [
+                replay.rehearsal(pool, _MERGE_ROWS, settings, rng) for pool in ("recent", "diverse")
+            ]
             resize.fold(network, self.feed(np.concatenate(drawn)), decision.n_merged)
         if decision.n_added:
             resize.increment(network, decision.n_added, rng)
@@ -158,6 +181,7 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
         each = [self.recipe(place, rows_a_step) for place in range(len(self.experts.networks))]
         each[0] = each[0]._replace(pretrain=self._is_pretraining())
         self.run(plan, head, each)
+        self.proven_settings = copy(self.settings)
 
     def recipe(self, place: int, rows_a_step: float) -> Recipe:
         n_inputs = len(self.experts.encoder.owners)
@@ -200,7 +224,15 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
 
     @property
     def history_columns(self) -> Mapping[str, Any]:
-        return {"reconstruction_loss": np.float64, "width": np.int64, "action": "U9"} | self.policy.columns
+        return {
+            "reconstruction_loss": np.float64,
+            "width": np.int64,
+            "action": "U9",
+        } | self.policy.columns
+
+    @property
+    def is_proven(self) -> bool:
+        return self.settings == self.proven_settings
 
     @property
     def n_experts(self) -> int:

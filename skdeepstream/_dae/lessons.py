@@ -33,7 +33,9 @@ class Plan(NamedTuple):
         return Plan(self.places[order], stops, *(each[order] for each in self[2:]))
 
 
-def plain_plan(replay: Replay, places: np.ndarray, stops: np.ndarray, is_diverse: np.ndarray) -> Plan:
+def plain_plan(
+    replay: Replay, places: np.ndarray, stops: np.ndarray, is_diverse: np.ndarray
+) -> Plan:
     """Only the ratios of the weights within a batch count."""
     weights = replay.store.weights[places]
     totals = np.add.reduceat(weights, stops[:-1]).repeat(np.diff(stops))
@@ -42,7 +44,12 @@ def plain_plan(replay: Replay, places: np.ndarray, stops: np.ndarray, is_diverse
 
 
 def with_replay(
-    replay: Replay, new: np.ndarray, batch_size: float, settings: Settings, rng: np.random.Generator, in_pool: bool = True
+    replay: Replay,
+    new: np.ndarray,
+    batch_size: float,
+    settings: Settings,
+    rng: np.random.Generator,
+    in_pool: bool = True,
 ) -> tuple[Plan, np.ndarray]:
     """The ``new`` places, in order and in batches, each followed by its replayed rows.
 
@@ -71,8 +78,12 @@ def lessons(
         rows = slice(stops[0], stops[-1])
         places, goals = plan.places[rows], None
         if head is not None:
-            truth, weights, _ = head.goals(store.targets[places], plan.weights[rows], settings.label_smoothing)
-            offsets = None if log_ratios is None else upload(plan.is_diverse[rows, None] * log_ratios)
+            truth, weights, _ = head.goals(
+                store.targets[places], plan.weights[rows], settings.label_smoothing
+            )
+            offsets = (
+                None if log_ratios is None else upload(plan.is_diverse[rows, None] * log_ratios)
+            )
             goals = Goals(upload(truth), upload(weights), offsets)
         inputs = encoder.encode(store.rows(places), store.encodings.take(places, axis=0))
         shares = upload(plan.shares[rows].astype(np.float32))

@@ -38,7 +38,9 @@ def batch_size(settings: Settings, n_rows: int) -> float:
     return settings.batch_size / (1 + early)
 
 
-def recipe(settings: Settings, place: int, n_inputs: int, n_rows: int, rows_a_step: float) -> Recipe:
+def recipe(
+    settings: Settings, place: int, n_inputs: int, n_rows: int, rows_a_step: float
+) -> Recipe:
     """For the network at ``place``, ``n_rows`` into a concept."""
     own, rate = _TEMPERAMENTS[place], settings.learning_rate_init
     # The embedding's steps shrink by themselves, and would learn rows by heart at a high rate.

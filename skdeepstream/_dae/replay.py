@@ -98,7 +98,9 @@ class Replay(Part, kind="replay"):
         """At most so many of the latest rows, by the golden ratio, so as to follow no cycle."""
         if len(self.latest) <= n_rows:
             return self.latest
-        return self.latest[-1 - (np.arange(n_rows) * 0.6180339887 % 1 * len(self.latest)).astype(int)]
+        return self.latest[
+            -1 - (np.arange(n_rows) * 0.6180339887 % 1 * len(self.latest)).astype(int)
+        ]
 
     def close_chunk(self, settings: Settings, n_rows: int) -> None:
         """Offer the chunk's ``n_rows`` to the diverse pool."""
@@ -110,7 +112,9 @@ class Replay(Part, kind="replay"):
             classes, counts = self.store.classes[both], self._counts(both)
             n_dropped = counts - _fair_shares(counts, settings.pool_size)
             order = classes.argsort(kind="stable")
-            self.diverse = both[order][np.arange(len(both)) >= (counts.cumsum() - counts + n_dropped).repeat(counts)]
+            self.diverse = both[order][
+                np.arange(len(both)) >= (counts.cumsum() - counts + n_dropped).repeat(counts)
+            ]
         else:
             histogram = self._counts(chunk) / np.linalg.norm(self._counts(chunk))
             if (self.histograms @ histogram < limit).all():
@@ -119,7 +123,9 @@ class Replay(Part, kind="replay"):
                 self.histograms = np.vstack([self.histograms, histogram])[-n_chunks:]
         self.diverse_rows = self._counts(self.diverse)
 
-    def draw(self, ages: np.ndarray, settings: Settings, rng: np.random.Generator) -> tuple[np.ndarray, int]:
+    def draw(
+        self, ages: np.ndarray, settings: Settings, rng: np.random.Generator
+    ) -> tuple[np.ndarray, int]:
         """``replay_rows`` places for each batch, whose newest row has so many after it.
 
         Also says how many of them, at the end, are from the diverse pool.
@@ -145,7 +151,9 @@ class Replay(Part, kind="replay"):
         ratios = np.where(self.diverse_rows, self.diverse_rows / np.maximum(self.class_rows, 1), 1)
         return np.log(ratios, dtype=np.float32)
 
-    def rehearsal(self, pool: str, max_rows: int, settings: Settings, rng: np.random.Generator) -> np.ndarray:
+    def rehearsal(
+        self, pool: str, max_rows: int, settings: Settings, rng: np.random.Generator
+    ) -> np.ndarray:
         """The whole of a pool, or ``max_rows`` of it drawn at random."""
         places = getattr(self, pool)
         if len(places) > max_rows:

@@ -54,7 +54,6 @@ class Regime(NamedTuple):
 class Trainer(Part, kind="trainer"):
     """A network, the settings under which it learns, and the source of its noise."""
 
-
     def __init__(
         self, target: Target, settings: Settings, n_inputs: int, widths: list[int], seed: int
     ) -> None:

@@ -48,7 +48,9 @@ def learn(learner: "AutoencoderLearner", rows: Rows, head: Head) -> None:
     shares = is_new / n_new.repeat(np.diff(plan.stops))
     label_weights = plan.weights / 2
     label_weights[is_new] = weights * shares[is_new] / 2
-    recipe = learner.recipe(0, _AVERAGING_PACE * float(n_new.mean()))._replace(reconstruction_interval=1)
+    recipe = learner.recipe(0, _AVERAGING_PACE * float(n_new.mean()))._replace(
+        reconstruction_interval=1
+    )
     if guessing:
         heavier = min(1 - (1 - settings.corruption) ** _N_MASKS, _MOST_MASKED)
         recipe = recipe._replace(corruption=max(settings.corruption, heavier))

@@ -14,7 +14,6 @@ class WordStore(Part, kind="word_store"):
 
     axes = dict.fromkeys(("starts", "sizes", "keys", "amounts"), (None,))
 
-
     def __init__(self) -> None:
         self.starts, self.sizes = np.zeros((2, 0), np.int64)
         self.keys, self.amounts = np.zeros(0, np.int64), np.zeros(0, np.float32)

@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from .._kernels import Array, Backend
+from .._kernels import Array, Backend, get_backend
 from .changes import matched
 from .containers import as_weights, stack_masked, unwrapped
 from .kinds import settled
@@ -35,6 +35,7 @@ from .words import HASH_BITS
 if TYPE_CHECKING:
     from .._estimators.base import Estimator
 
+_HOST = get_backend("cpu")
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _LARGEST_WEIGHT = 1e290  # sums of such weights, balanced or not, stay finite
 _BLOCK_VALUES, _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 2**20, 100, 2000
@@ -308,8 +309,15 @@ def to_device(rows: Any, backend: Backend) -> Any:
         rows = rows.astype(np.float32 if rows.dtype.itemsize <= 2 else np.float64)
     if backend.owns(rows):
         return backend.xp.ascontiguousarray(rows)
-    # Dask's blocks may be unaligned, which the compiled path would decline, and so round otherwise.
-    return backend.upload(rows if rows.flags.aligned else rows.copy())
+    return backend.upload(rows)
+
+
+def on_host(rows: Any, which: slice | np.ndarray, backend: Backend) -> Rows:
+    """Some of what ``read_rows`` returned, as ``to_device`` would give it to the host."""
+    if backend.owns(rows):
+        some = rows[which] if isinstance(which, slice) else rows.take(backend.upload(which), axis=0)
+        return Rows(to_device(backend.download(some), _HOST))
+    return Rows.of(to_device(rows[which], _HOST))
 
 
 def read_weights(sample_weight: Any, n_rows: int, backend: Backend) -> np.ndarray | None:

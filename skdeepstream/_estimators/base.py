@@ -228,18 +228,23 @@ class Estimator(BaseEstimator):
         model = self._placed_model()
         backend = model.backend
         with backend.scope():
-            rows = read_rows(X, backend, self)
-            stays = backend.owns(X)
-            if not rows.shape[0]:  # one blank row gives the answers' shape and dtype
-                block = function(model, to_device(blank_rows(1, self._schema), backend))[:0]
-                return block if stays else backend.download(block)
+            rows, stays = read_rows(X, backend, self), backend.owns(X)
+            n_rows = rows.shape[0]
+            if not n_rows:  # one blank row gives the answers' shape and dtype
+                rows = blank_rows(1, self._schema)
             blocks = []
             for part in block_slices(*rows.shape):
-                block = function(model, to_device(rows[part], backend))
-                blocks.append(block if stays else backend.download(block))
+                block = function(model, self._block(rows, part, backend))
+                if stays != backend.owns(block):
+                    block = backend.upload(block) if stays else backend.download(block)
+                blocks.append(block)
             if len(blocks) == 1:
-                return blocks[0]
+                return blocks[0][:n_rows]
             return (backend.xp if stays else np).concatenate(blocks)
+
+    def _block(self, rows: Any, part: slice, backend: Backend) -> Any:
+        """Some of the checked rows, as the model takes them."""
+        return to_device(rows[part], backend)
 
     def _read_from_model(self, function: Callable[[Any], Array]) -> np.ndarray:
         """A host copy of the device array ``function(model)``."""

@@ -17,6 +17,7 @@ from .._data.classes import (
 )
 from .._data.labels import plain_value, read_every_label
 from .._data.reading import read_weights, require_one_a_row, without_weightless
+from .._data.targets import read_label_matrix
 from .._kernels import Array, Backend
 from .base import Estimator
 
@@ -104,9 +105,19 @@ class Classifier(ClassifierMixin, Estimator):
                 "Call partial_fit(X, y) before predicting."
             )
 
-    def _sorted_probabilities(self, model: Any, rows: Array) -> Array:
+    def _probabilities_by_number(self, model: Any, rows: Any) -> np.ndarray:
+        """On the host."""
+        return model.backend.download(model.probabilities(rows))
+
+    def _sorted_probabilities(self, model: Any, rows: Any) -> np.ndarray:
         self._require_labels()
-        return model.probabilities(rows).take(model.backend.upload(self._classes.numbers), axis=1)
+        probabilities = self._probabilities_by_number(model, rows).take(
+            self._classes.numbers, axis=1
+        )
+        return np.maximum(probabilities, _SMALLEST_PROBABILITY)
+
+    def _likeliest(self, probabilities: np.ndarray) -> np.ndarray:
+        return self._classes.labels[probabilities.argmax(axis=1)]
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict a label for each row.
@@ -118,15 +129,13 @@ class Classifier(ClassifierMixin, Estimator):
 
         Returns
         -------
-        y : ndarray of shape (n_samples,)
-            The most probable labels, always on the host.
+        y : ndarray of shape (n_samples,) or (n_samples, n_labels)
+            The most probable labels, always on the host. With several labels a row, each is 0 or 1.
         """
-        return self._likeliest(X)
-
-    def _likeliest(self, X: Any) -> np.ndarray:
-        best = self._map_rows(X, lambda *block: self._sorted_probabilities(*block).argmax(axis=1))
-        backend = self._model.backend
-        return self._classes.labels[backend.download(best) if backend.owns(best) else best]
+        probabilities, backend = self.predict_proba(X), self._model.backend
+        return self._likeliest(
+            backend.download(probabilities) if backend.owns(probabilities) else probabilities
+        )
 
     def predict_proba(self, X: Any) -> Array:
         """Predict the probability of each class.
@@ -141,10 +150,7 @@ class Classifier(ClassifierMixin, Estimator):
         probabilities : ndarray of shape (n_samples, n_classes)
             Float32, never exactly 0, in the order of ``classes_``. A CuPy array if ``X`` is one.
         """
-        return self._probabilities(X)
-
-    def _probabilities(self, X: Any) -> Array:
-        return self._map_rows(X, self._positive_probabilities)
+        return self._map_rows(X, self._sorted_probabilities)
 
     def predict_log_proba(self, X: Any) -> Array:
         """Predict the logarithm of the probability of each class.
@@ -159,14 +165,7 @@ class Classifier(ClassifierMixin, Estimator):
         log_probabilities : ndarray of shape (n_samples, n_classes)
             The logarithm of ``predict_proba(X)``.
         """
-        return self._map_rows(
-            X, lambda model, rows: model.backend.xp.log(self._positive_probabilities(model, rows))
-        )
-
-    def _positive_probabilities(self, model: Any, rows: Array) -> Array:
-        return model.backend.xp.maximum(
-            self._sorted_probabilities(model, rows), _SMALLEST_PROBABILITY
-        )
+        return self._map_rows(X, lambda *block: np.log(self._sorted_probabilities(*block)))
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the share of rows that are predicted correctly.
@@ -188,6 +187,12 @@ class Classifier(ClassifierMixin, Estimator):
         predicted = self.predict(X)
         backend = self._model.backend
         with backend.scope():
-            labels = read_labels(y, backend)
             weights = read_weights(sample_weight, len(predicted), backend)
+            if predicted.ndim > 1:  # a row is a hit if all of its known labels are
+                return float(
+                    np.average(
+                        ~(read_label_matrix(y) == 1 - predicted).any(axis=1), weights=weights
+                    )
+                )
+            labels = read_labels(y, backend)
         return float(accuracy_score(labels, predicted, sample_weight=weights))

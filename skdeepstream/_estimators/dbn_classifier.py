@@ -12,6 +12,7 @@ from .._data.classes import Classes, weigh_classes
 from .._data.reading import read_rows
 from .._kernels import Backend
 from .._state.parts import restore
+from .._stream.weights import TypicalWeights
 from . import belief_docs as docs
 from .belief import (
     BELIEF_RULES,
@@ -31,7 +32,6 @@ from .classifier import Classifier
 from .dbn import DeepBeliefNetwork
 from .groups import grouped
 from .parameters import AUTO, BOOLEAN, CLASS_WEIGHT, Rule, draw_seed, integer, options, real
-from .weights import TypicalWeights
 
 
 class DBNClassifier(Classifier):

@@ -7,11 +7,9 @@ import numpy as np
 from scipy import sparse
 
 from .._dae import importance
-from .._dae.learner import AutoencoderLearner
-from .._data.reading import block_slices, read_rows, to_device
+from .._data.reading import block_slices, on_host, read_rows
 from .._data.rows import COLUMN_BITS, Bags, Rows
 from .._kernels import Array
-from .._stacking.learner import Readout
 from .._stream import explanation
 from .stream import StreamEstimator
 
@@ -21,41 +19,37 @@ _ROWS_OF_WORDS = 100  # whose words show which matter, in a very wide sparse mat
 class Insight(StreamEstimator):
     """Explanations, importances and changed columns."""
 
-    _model: AutoencoderLearner | Readout
     _require_labels: Callable[..., None]  # refuses to predict if only unlabelled rows have come
-
-    def _learner(self) -> AutoencoderLearner:
-        model = self._fitted_model()
-        return model.learner if isinstance(model, Readout) else model
 
     @property
     def feature_importances_(self) -> np.ndarray:
         """Each column's share of the harm that shuffling does to the newest rows' answers."""
-        learner = self._learner()
+        model = self._fitted_model()
         if self._is_snapshot:
             raise AttributeError(
                 "A snapshot has no feature_importances_, which are measured on stored rows. "
                 "Ask the model that it was taken from."
             )
-        with learner.backend.scope():
+        with model.backend.scope():
             if not self._schema.hashed:
-                harm = importance.by_shuffling(learner)
+                harm = importance.by_shuffling(model.learner, model.head)
             else:
-                rows = importance.newest_rows(learner, _ROWS_OF_WORDS)
-                harm = np.asarray(abs(self._explain_words(learner, rows)).sum(axis=0)).ravel()
+                replay = model.learner.replay
+                rows = replay.store.rows(replay.newest(_ROWS_OF_WORDS))
+                harm = np.asarray(abs(self._explain_words(model, rows)).sum(axis=0)).ravel()
         total = harm.sum()
         return harm / total if 0 < total < np.inf else np.full(len(harm), 1 / len(harm))
 
     @property
     def drifted_features_(self) -> np.ndarray:
         """The columns whose values have changed in about the last 2,000 rows."""
-        learner, names = self._learner(), self._schema.names
-        with learner.backend.scope():
-            columns = learner.lookout.columns.drifted()
+        columns, names = self._fitted_model().lookout.columns.drifted(), self._schema.names
         return columns if names is None else np.array(names, object)[columns]
 
     def explain(self, X: Any) -> Array:
         """Say how far each cell moved its row's prediction, compared with leaving it blank.
+
+        A cell that is blank is compared with a typical value of its column.
 
         Parameters
         ----------
@@ -73,21 +67,21 @@ class Insight(StreamEstimator):
         self._require_labels()
         backend = model.backend
         if not self._schema.hashed:
+            typical = model.learner.experts.encoder.typical_row()
             return self._map_rows(
                 X,
                 lambda model, rows: explanation.by_cell(
-                    Rows.of(rows), model.answers, model.target.lead, backend
+                    rows, typical, model.answers, model.head.lead
                 ),
             )
         with backend.scope():
             rows = read_rows(X, backend, self)
-            blocks = (to_device(rows[part], backend) for part in block_slices(*rows.shape))
+            blocks = (on_host(rows, part, backend) for part in block_slices(*rows.shape))
             return sparse.csr_array(sparse.vstack([self._explain_words(model, b) for b in blocks]))
 
-    def _explain_words(self, model: AutoencoderLearner | Readout, rows: Rows) -> sparse.csr_array:
+    def _explain_words(self, model: Any, rows: Rows) -> sparse.csr_array:
         words, effects = rows.words or Bags.empty(len(rows)), np.zeros(0)
         if len(words.keys):
-            lead = model.target.lead
-            effects = explanation.by_word(rows, words, model.answers, lead, model.backend)
+            effects = explanation.by_word(rows, words, model.answers, model.head.lead)
         places = words.owners(), words.keys >> COLUMN_BITS
         return sparse.csr_array((effects, places), (len(rows), self._schema.n_features))

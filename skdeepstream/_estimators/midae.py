@@ -2,10 +2,8 @@
 
 from typing import Any, ClassVar
 
-from .._dae.policies import MergeIncrementPolicy, MergeIncrementSettings, Policy
-from .._dae.pools import RecentPool
+from .._dae.policies.base import MergeIncrementPolicy, MergeIncrementSettings, Policy
 from .._dae.settings import Settings
-from .._kernels import Backend
 from . import autoencoder_docs as docs
 from .autoencoder_classifier import AutoencoderClassifier
 from .groups import grouped
@@ -132,12 +130,7 @@ class MIDAEClassifier(AutoencoderClassifier):
     ) -> None:
         self._store(locals())
 
-    def _new_policy(
-        self, backend: Backend, settings: Settings, n_features: int, width: int
-    ) -> Policy:
-        # The pool is emptied only once it has passed pool_size, by up to a chunk.
-        capacity = settings.pool_size + settings.chunk_size
-        hard = RecentPool(backend, n_features, capacity, settings.chunk_size)
+    def _new_policy(self, settings: Settings, width: int) -> Policy:
         return MergeIncrementPolicy(
-            self._collect(MergeIncrementSettings, pool_size=settings.pool_size), hard
+            self._collect(MergeIncrementSettings, pool_size=settings.pool_size)
         )

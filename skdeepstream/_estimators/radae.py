@@ -3,10 +3,9 @@
 from numbers import Integral
 from typing import Any, ClassVar
 
-from .._dae.policies import Policy
-from .._dae.reinforced import ReinforcedPolicy, ReinforcedSettings
+from .._dae.policies.base import Policy
+from .._dae.policies.reinforced import ReinforcedPolicy, ReinforcedSettings
 from .._dae.settings import Settings
-from .._kernels import Backend
 from . import autoencoder_docs as docs
 from .autoencoder_classifier import AutoencoderClassifier
 from .groups import grouped
@@ -210,9 +209,7 @@ class RADAEClassifier(AutoencoderClassifier):
     ) -> None:
         self._store(locals())
 
-    def _new_policy(
-        self, backend: Backend, settings: Settings, n_features: int, width: int
-    ) -> Policy:
+    def _new_policy(self, settings: Settings, width: int) -> Policy:
         rule = self.policy if callable(self.policy) else None
         name = self.policy if rule is None else "callable"
         return ReinforcedPolicy(self._collect(ReinforcedSettings, policy=name), width, rule)

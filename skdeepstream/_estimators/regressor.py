@@ -1,22 +1,23 @@
-"""RA-DAE for one numeric target."""
+"""RA-DAE for numeric targets."""
 
 import inspect
+from collections.abc import Callable
 from typing import Any, ClassVar, Self
 
 import numpy as np
 from sklearn.base import RegressorMixin
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import r2_score
+from sklearn.utils import Tags
 
-from .._dae.amounts import N_OUTPUTS, Amounts
-from .._data.labels import read_present_targets
 from .._data.reading import read_weights, require_one_a_row, without_weightless
+from .._data.targets import read_numbers
 from .._kernels import Array, Backend
-from .._stacking.amount_blend import AmountBlend
+from .._nn.numbers import Numbers
 from . import autoencoder_docs as docs
 from .autoencoder import Autoencoder
 from .groups import grouped
-from .parameters import Rule, check_parameters, real
+from .parameters import Rule, check_parameters, real, sequence
 from .radae import RADAEClassifier
 from .stream import Piece, Table
 
@@ -46,12 +47,11 @@ _PARAMETERS = (
 
 
 class RADAERegressor(RegressorMixin, Autoencoder):
-    __doc__ = f"""RA-DAE for one numeric target, with prediction intervals.
+    __doc__ = f"""RA-DAE for one or several numeric targets: their means, quantiles and intervals.
 
     It has the network, columns, pools, controller and read-out of :class:`RADAEClassifier`, and
     that estimator's defaults for the parameters that it lacks. The target needs no scaling, and may
-    trend or leap to a new level. The loss is Huber's, so where the errors are skewed a prediction
-    lies between the median and the mean.
+    trend or leap to a new level. While no target has been negative, no prediction is.
 
     Parameters
     ----------
@@ -91,9 +91,8 @@ class RADAERegressor(RegressorMixin, Autoencoder):
         name: parameter.default
         for name, parameter in inspect.signature(RADAEClassifier).parameters.items()
         if name not in _PARAMETERS
-    } | {"self_training": 0.0}  # no guess of an amount is ever sure
-    _smallest_batch = 4  # an amount takes more steps to fit than a class does
-    _target, _blend = Amounts, AmountBlend
+    }
+    _new_head = staticmethod(Numbers)
     _new_policy = RADAEClassifier._new_policy
 
     def __init__(
@@ -133,8 +132,8 @@ class RADAERegressor(RegressorMixin, Autoencoder):
         ----------
         X : {array-like, sparse matrix, data frame, dict} of shape (n_samples, n_features)
             The rows, oldest first, in any units. NaN marks a missing value.
-        y : array-like of shape (n_samples,)
-            Their targets, in any units.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Their targets, in any units. Among several, NaN is one that is not known.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts. A row of weight zero is ignored.
 
@@ -143,47 +142,49 @@ class RADAERegressor(RegressorMixin, Autoencoder):
         self : object
             The updated estimator.
         """
-        self._learn_call(X, y, sample_weight)
-        return self
-
-    def _learn_call(self, X: Any, y: Any, sample_weight: Any) -> None:
         backend = self._backend_for_learning()
         with backend.scope():
             rows, first_attributes = self._read_training_rows(X, backend)
             rows, targets, weights = self._read_targets(rows, y, sample_weight, backend)
             self._learn(Table(rows, targets, weights, first_attributes), backend)
+        return self
 
     def _read_targets(
         self, rows: Any, y: Any, sample_weight: Any, backend: Backend
     ) -> tuple[Any, np.ndarray, np.ndarray | None]:
-        targets = _read_every_target(y, backend)
+        targets = read_numbers(y)
+        if rows.shape[0] and "_model" in self.__dict__:
+            self._require_targets(_count(targets), self._model.head.n_classes or None)
         require_one_a_row(targets, rows)
         weights = read_weights(sample_weight, len(targets), backend)
         return without_weightless(rows, targets, weights, backend)
 
-    def _piece(self, known: None, labels: np.ndarray) -> Piece:
-        return Piece(labels, np.zeros(len(labels), np.int64), N_OUTPUTS, None)
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.multi_output = True
+        return tags
 
-    def _row_losses(self, answers: np.ndarray, labels: np.ndarray) -> np.ndarray:
-        target = self._model.target
-        coded = self._model.backend.download(
-            target.coded(target.backend.upload(target.stored(labels)))
-        )
-        return np.abs(answers[:, 0] - coded)
+    def _piece(self, known: None, labels: np.ndarray) -> Piece:
+        return Piece(labels, np.zeros(len(labels), np.int64), _count(labels), None)
+
+    def _truth(self, labels: np.ndarray) -> np.ndarray:
+        return labels.reshape(len(labels), -1)
 
     def _require_labels(self) -> None:
-        if not self._fitted_model().target.n_rows:
+        if not self._fitted_model().head.n_classes:
             raise NotFittedError(
                 f"This {type(self).__name__} has seen no label yet, only unlabelled rows. "
                 "Call partial_fit(X, y) before predicting."
             )
 
-    def _answers(self, model: Any, rows: Array) -> Array:
+    def _by_target(self, X: Any, function: Callable[[Any, Any], np.ndarray]) -> Array:
+        """``_map_rows``, without the axis of the targets if there is only one."""
         self._require_labels()
-        return model.answers(rows)
+        answers = self._map_rows(X, function)
+        return answers[:, 0] if answers.shape[1] == 1 else answers
 
     def predict(self, X: Any) -> Array:
-        """Predict the target of each row.
+        """Predict the mean of each row's target, so that predictions add up to totals.
 
         Parameters
         ----------
@@ -192,21 +193,39 @@ class RADAERegressor(RegressorMixin, Autoencoder):
 
         Returns
         -------
-        y : ndarray of shape (n_samples,)
+        y : ndarray of shape (n_samples,) or (n_samples, n_targets)
             Float64. A CuPy array if ``X`` is one.
         """
-        return self._amounts(X)
+        return self._by_target(X, lambda model, rows: model.answers(rows))
 
-    def _amounts(self, X: Any) -> Array:
-        return self._map_rows(
-            X, lambda model, rows: model.target.decoded(self._answers(model, rows))
-        )
+    def predict_quantiles(self, X: Any, quantiles: Any) -> Array:
+        """Predict quantiles of each row's target, at any levels.
+
+        They are calibrated on recent rows, each predicted before it was learned, so that over the
+        stream a target lies below the quantile at level 0.9 nine times in ten. They never cross.
+
+        Parameters
+        ----------
+        X : {array-like, sparse matrix, data frame, dict} of shape (n_samples, n_features)
+            The rows. NaN marks a missing value.
+        quantiles : array-like of shape (n_quantiles,)
+            The levels, each above 0 and below 1. The median's is 0.5.
+
+        Returns
+        -------
+        y : ndarray of shape (n_samples, n_quantiles) or (n_samples, n_targets, n_quantiles)
+            Until an error has been measured, all but the median are as far out as a target can be.
+        """
+        rules = {"quantiles": sequence(real(0, 1, "()"))}
+        check_parameters("predict_quantiles", {"quantiles": quantiles}, rules)
+        levels = np.array(quantiles, np.float64)
+        return self._by_target(X, lambda model, rows: model.quantiles(rows, levels))
 
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Predict a range for each row's target, wider where the model is less sure.
 
-        The widths come from the errors made on the last 1,000 rows before they were learned, and
-        are corrected until the share of targets that they cover, over the stream, is ``coverage``.
+        Its ends are quantiles that leave as much below as above, so it is lopsided where the target
+        is. The share of the targets that it covers, over the stream, is ``coverage``.
 
         Parameters
         ----------
@@ -217,13 +236,11 @@ class RADAERegressor(RegressorMixin, Autoencoder):
 
         Returns
         -------
-        intervals : ndarray of shape (n_samples, 2)
+        intervals : ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
             The lower and upper ends, which are infinite until an error has been measured.
         """
         check_parameters("predict_interval", {"coverage": coverage}, {"coverage": real(0, 1, "()")})
-        return self._map_rows(
-            X, lambda model, rows: model.target.intervals(self._answers(model, rows), coverage)
-        )
+        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the coefficient of determination, R².
@@ -232,8 +249,9 @@ class RADAERegressor(RegressorMixin, Autoencoder):
         ----------
         X : {array-like, sparse matrix, data frame, dict} of shape (n_samples, n_features)
             The rows.
-        y : array-like of shape (n_samples,)
-            Their true targets.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Their true targets. With several, the score is the mean of each one's, on the rows in
+            which it is known.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts.
 
@@ -246,21 +264,16 @@ class RADAERegressor(RegressorMixin, Autoencoder):
         backend = self._model.backend
         with backend.scope():
             predicted = backend.download(predicted) if backend.owns(predicted) else predicted
-            targets = _read_every_target(y, backend)
             weights = read_weights(sample_weight, len(predicted), backend)
-        return float(r2_score(targets, predicted, sample_weight=weights))
+        targets, scores = read_numbers(y), []
+        require_one_a_row(targets, predicted)
+        self._require_targets(_count(targets), _count(predicted))
+        for truth, given in zip(self._truth(targets).T, self._truth(predicted).T, strict=True):
+            if (known := truth == truth).any():
+                own = None if weights is None else weights[known]
+                scores.append(r2_score(truth[known], given[known], sample_weight=own))
+        return float(np.mean(scores))
 
 
-def _read_every_target(y: Any, backend: Backend) -> np.ndarray:
-    """As a float64 vector that is not the caller's."""
-    if y is None:
-        raise ValueError("This regressor requires y to be passed, but the target y is None.")
-    if type(y) is np.ndarray and y.ndim == 1 and y.dtype.kind in "iuf" and np.isfinite(y).all():
-        return y.astype(np.float64)
-    targets, present = read_present_targets(backend.download(y) if backend.owns(y) else y)
-    if not present.all():
-        raise ValueError(
-            f"Input y contains NaN, None or another missing target, first in row "
-            f"{present.argmin()}. Leave those rows out, or pass them to partial_fit_unlabeled."
-        )
-    return targets
+def _count(targets: np.ndarray) -> int:
+    return 1 if targets.ndim == 1 else targets.shape[1]

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from .._dae.policies import Policy
+from .._dae.policies.base import Policy
 from .._dae.settings import Settings
-from .._kernels import Backend
 from . import autoencoder_docs as docs
 from .autoencoder_classifier import AutoencoderClassifier
 from .groups import grouped
@@ -86,7 +85,5 @@ class SDAEClassifier(AutoencoderClassifier):
     ) -> None:
         self._store(locals())
 
-    def _new_policy(
-        self, backend: Backend, settings: Settings, n_features: int, width: int
-    ) -> Policy:
+    def _new_policy(self, settings: Settings, width: int) -> Policy:
         return Policy()

@@ -6,10 +6,11 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
-from .._data.reading import to_device
+from .._data.reading import on_host
 from .._kernels import Array, Backend
 from .._state.parts import new_generator
-from .._stream.base import Learner
+from .._stream.model import StreamModel
+from .._stream.weights import TypicalWeights
 from .base import Estimator
 from .parameters import (
     AUTO,
@@ -22,7 +23,6 @@ from .parameters import (
     is_auto,
     options,
 )
-from .weights import TypicalWeights
 
 _NO_COUNTS = np.zeros(0, np.int64)
 
@@ -39,14 +39,14 @@ class Table(NamedTuple):
 class Piece(NamedTuple):
     """The labels of rows that go to the model together."""
 
-    targets: np.ndarray  # as ``Learner.learn`` takes them
+    targets: np.ndarray  # as ``StreamModel.learn`` takes them
     numbers: np.ndarray  # of their classes; amounts count as one
-    n_outputs: int
+    n_classes: int  # or of labels, or of targets
     known: Any  # see ``StreamEstimator._open_call``
 
 
 class StreamEstimator(Estimator):
-    """A classifier or regressor whose model is a ``Learner``."""
+    """A classifier or regressor whose model is a ``StreamModel``."""
 
     _rules: ClassVar[dict[str, Rule]] = {
         "chunk_size": integer(1),
@@ -67,7 +67,7 @@ class StreamEstimator(Estimator):
     class_weight: Any = None  # a parameter of the classifiers
     max_iter: Any
     shuffle: bool
-    _model: Learner
+    _model: StreamModel
     _class_counts: np.ndarray  # rows so far, by class number
     _typical_weights = TypicalWeights()
     _n_left_out = 0  # rows whose weight was negligible
@@ -82,6 +82,9 @@ class StreamEstimator(Estimator):
     def _open_call(self, labels: np.ndarray, declared: np.ndarray | None) -> Any:
         """Refuse what cannot be learned, and give what is known of the labels so far."""
 
+    def _choose_head(self, model: StreamModel, labels: np.ndarray) -> None:
+        """Where the first labels decide which head a model needs."""
+
     def _piece(self, known: Any, labels: np.ndarray) -> Piece:
         raise NotImplementedError
 
@@ -94,6 +97,17 @@ class StreamEstimator(Estimator):
 
     def _end_fit(self) -> None:
         """Learn whatever rows the model still holds in waiting."""
+
+    def _block(self, rows: Any, part: slice, backend: Backend) -> Any:
+        return on_host(rows, part, backend)
+
+    def _require_targets(self, n_targets: int, n_known: int | None) -> None:
+        if n_known not in (None, n_targets):
+            raise ValueError(
+                f"y has {n_targets} target(s) a row, but this {type(self).__name__} has learned "
+                f"{n_known}. Pass the same targets in every call, with NaN for one that is not "
+                "known, or start afresh with fit or reset."
+            )
 
     def _check_parameters(self) -> None:
         self._refuse_if_snapshot()  # it is never configured, so every call that learns comes here
@@ -136,7 +150,9 @@ class StreamEstimator(Estimator):
     @property
     def components_(self) -> np.ndarray:
         """The first layer's weights, of shape (n_units, n_features)."""
-        return self._read_from_model(lambda model: model.filters())
+        model = self._fitted_model()
+        with model.backend.scope():
+            return model.learner.filters()
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Forget everything, then learn every row, in ``max_iter`` passes.
@@ -145,8 +161,8 @@ class StreamEstimator(Estimator):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows, in any units. NaN marks a missing value.
-        y : array-like of shape (n_samples,)
-            Their labels or, for a regressor, their targets.
+        y : array-like of shape (n_samples,) or (n_samples, n_targets)
+            Their labels or, for a regressor, their targets. See :meth:`partial_fit`.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts. A row of weight zero is ignored.
 
@@ -205,6 +221,7 @@ class StreamEstimator(Estimator):
         rows, labels, weights, first_attributes = table
         known = self._open_call(labels, declared)
         model = self._model_for_learning(rows.shape[1], backend)
+        self._choose_head(model, labels)
         counts = self.__dict__.get("_class_counts", _NO_COUNTS)
         start, drifted = 0, False
         if not len(labels) and "_model" in self.__dict__:
@@ -212,8 +229,8 @@ class StreamEstimator(Estimator):
         while start < len(labels if order is None else order):
             stop = start + model.room()
             piece: Any = slice(start, stop) if order is None else order[start:stop]
-            targets, numbers, n_outputs, known = self._piece(known, labels[piece])
-            totals = np.bincount(numbers, minlength=n_outputs)
+            targets, numbers, n_classes, known = self._piece(known, labels[piece])
+            totals = np.bincount(numbers, minlength=n_classes)
             if len(totals) > len(counts):
                 counts = np.pad(counts, (0, len(totals) - len(counts)))
             totals += counts
@@ -227,9 +244,8 @@ class StreamEstimator(Estimator):
                     targets, piece_weights = targets[kept], piece_weights[kept]
             history = model.history
             if len(targets):
-                indexes_device = not isinstance(piece, slice) and backend.owns(rows)
-                X = to_device(rows[backend.upload(piece) if indexes_device else piece], backend)
-                model.learn(X, targets, piece_weights, n_outputs, repeated)
+                X = on_host(rows, piece, backend)
+                model.learn(X, targets, piece_weights, n_classes, repeated)
                 drifted = drifted or model.drifted
             self._keep(model, first_attributes)
             self._close_piece(known)

@@ -8,10 +8,10 @@ import numpy as np
 from .._data.classes import Classes, read_labels, weigh_classes
 from .._data.labels import label_keys
 from .._state.parts import duplicate
+from .._stream.weights import TypicalWeights
 from .classifier import Classifier
 from .parameters import CLASS_WEIGHT, Rule, integer
 from .stream import Piece, StreamEstimator, Table
-from .weights import TypicalWeights
 
 _NONE = Classes()
 
@@ -22,7 +22,7 @@ class _Known(NamedTuple):
 
 
 class StreamClassifier(Classifier, StreamEstimator):
-    """A classifier whose model is a ``Learner``."""
+    """A classifier whose model is a ``StreamModel``."""
 
     _rules: ClassVar[dict[str, Rule]] = StreamEstimator._rules | {
         "class_weight": CLASS_WEIGHT,
@@ -46,8 +46,9 @@ class StreamClassifier(Classifier, StreamEstimator):
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
             The rows, oldest first, in any units. NaN marks a missing value.
-        y : array-like of shape (n_samples,)
-            Their labels.
+        y : array-like of shape (n_samples,) or (n_samples, n_labels)
+            Their labels. The autoencoders also take several a row, each 0, 1, or NaN if it is not
+            known.
         classes : array-like of shape (n_classes,), default=None
             Labels to give a column of ``predict_proba`` before they occur. Never required.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -58,16 +59,16 @@ class StreamClassifier(Classifier, StreamEstimator):
         self : object
             The updated estimator.
         """
-        self._learn_call(X, y, classes, sample_weight)
-        return self
-
-    def _learn_call(self, X: Any, y: Any, classes: Any, sample_weight: Any) -> None:
         backend = self._backend_for_learning()
         with backend.scope():
             rows, first_attributes = self._read_training_rows(X, backend)
             rows, labels, weights = self._read_targets(rows, y, sample_weight, backend)
             declared = None if classes is None else read_labels(classes, backend, "classes")
             self._learn(Table(rows, labels, weights, first_attributes), backend, declared)
+        return self
+
+    def _probabilities_by_number(self, model: Any, rows: Any) -> np.ndarray:
+        return model.answers(rows)
 
     def forget(self, classes: Any) -> Self:
         """Remove classes, and erase every row that is stored of them.
@@ -84,7 +85,7 @@ class StreamClassifier(Classifier, StreamEstimator):
         self : object
             The estimator.
         """
-        self._refuse_if_snapshot()
+        self._refuse_to_forget()
         model = self._placed_model()
         backend = model.backend
         with backend.scope():
@@ -105,6 +106,9 @@ class StreamClassifier(Classifier, StreamEstimator):
             declared = self._declared_labels
             self._declared_labels = declared[[key not in gone for key in label_keys(declared)]]
         return self
+
+    def _refuse_to_forget(self) -> None:
+        self._refuse_if_snapshot()
 
     def _open_call(self, labels: np.ndarray, declared: np.ndarray | None) -> _Known:
         classes = self.__dict__.get("_classes", _NONE)

@@ -24,7 +24,9 @@ def by_quantiles(
     # Centred on the mean, so that a hidden or missing value, which is 0, lies between the others.
     means = np.nanmean(np.clip((sample[:, varied] - medians) * slopes, -_CLIP, _CLIP), axis=0)
     ramps = ramps.with_coding(VALUE, varied, medians + means / slopes, slopes, -_CLIP, _CLIP, 0)
-    ramps = ramps.with_coding(MISSING, numbers[found.n_present[numbers] < len(sample)], 0, 0, 0, 0, 1)
+    ramps = ramps.with_coding(
+        MISSING, numbers[found.n_present[numbers] < len(sample)], 0, 0, 0, 0, 1
+    )
     binned = varied[found.n_distinct[varied] > 2]
     if n_bins and len(binned):
         knots = np.array([found.knots(column, n_bins) for column in binned]).T

@@ -94,7 +94,9 @@ class Head(Part, ABC):
         """What the window of the latest rows holds of each, of shape (rows, kinds, classes)."""
 
     @abstractmethod
-    def evidence(self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray) -> list[np.ndarray]:
+    def evidence(
+        self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray
+    ) -> list[np.ndarray]:
         """What the stacker weighs, each piece broadcasting to (rows, classes).
 
         ``scores`` has the base's, then each expert's. ``vote`` is the neighbours' mean of the
@@ -156,7 +158,9 @@ class _Probabilities(Head, ABC):
         self.rebuild()
 
     def rebuild(self) -> None:
-        self._shares = ((self.totals + 1 / max(self.n_classes, 2)) / (self.n_rows + 1)).astype(np.float32)
+        self._shares = ((self.totals + 1 / max(self.n_classes, 2)) / (self.n_rows + 1)).astype(
+            np.float32
+        )
         self._floors = self.floors.astype(np.float32)
 
     @property
@@ -180,7 +184,9 @@ class _Probabilities(Head, ABC):
     @abstractmethod
     def _link(self, probabilities: np.ndarray) -> np.ndarray: ...
 
-    def evidence(self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray) -> list[np.ndarray]:
+    def evidence(
+        self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray
+    ) -> list[np.ndarray]:
         base, *experts = self._link(self.answers(scores))
         about_rows = [base, *(expert - base for expert in experts), self._link(vote[:, 0])]
         about_labels = [np.log(self._shares), *recent.swapaxes(0, 1).reshape(-1, self.n_classes)]
@@ -256,7 +262,9 @@ class Classes(_Probabilities, kind="class_head"):
     def slopes(self, evidence: np.ndarray, answers: np.ndarray, truth: np.ndarray) -> Slopes:
         # Half the Hessian, half the outer product of the gradients: the second holds the step
         # back where the experts are sure and wrong, and the Hessian vanishes.
-        return Slopes(evidence - evidence @ answers[..., None], answers - truth, (answers + truth) / 2)
+        return Slopes(
+            evidence - evidence @ answers[..., None], answers - truth, (answers + truth) / 2
+        )
 
     def judge(self, answers: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         wrong = answers.argmax(axis=1) != truth.argmax(axis=1)

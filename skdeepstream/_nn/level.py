@@ -47,7 +47,9 @@ class Level(Part, kind="target_level"):
         self, targets: np.ndarray, residuals: np.ndarray, is_explained: Callable[[int], bool]
     ) -> int:
         """Take the next rows. Says how many of the latest are on a new level."""
-        self.stored = np.concatenate([self.stored, np.clip(targets, -LARGEST, LARGEST) - self.level])
+        self.stored = np.concatenate(
+            [self.stored, np.clip(targets, -LARGEST, LARGEST) - self.level]
+        )
         self.residuals = np.concatenate([self.residuals, residuals])
         n_moved = 0
         for target, (own, scale) in enumerate(zip(self.residuals.T, self.scale, strict=True)):
@@ -64,7 +66,9 @@ class Level(Part, kind="target_level"):
 
     def refit(self) -> bool:
         """Move the centre and the scale if they are off. Says whether they were."""
-        centre, scale, self.bound = np.transpose([_moments(own[own == own]) for own in self.stored.T])
+        centre, scale, self.bound = np.transpose(
+            [_moments(own[own == own]) for own in self.stored.T]
+        )
         is_off = np.maximum(abs(centre - self.centre), abs(scale - self.scale)) > _SLACK * scale
         self.centre = np.where(is_off, centre, self.centre)
         self.scale = np.where(is_off, scale, self.scale)
@@ -80,7 +84,9 @@ def _new_level(residuals: np.ndarray, scale: float) -> tuple[float, int]:
             continue
         # These are the extremes of a few rows, which must all stray, and near the median of many.
         outer = (len(latest) - _RECURRING) // 2
-        if max(latest[outer], -latest[-1 - outer]) > _STANDARD_ERRORS * scale / np.sqrt(len(latest)):
+        if max(latest[outer], -latest[-1 - outer]) > _STANDARD_ERRORS * scale / np.sqrt(
+            len(latest)
+        ):
             shift = float(np.median(latest))
             gains = np.nan_to_num(np.sign(np.abs(residuals) - np.abs(residuals - shift)))
             n_since = int(gains[::-1].cumsum().argmax()) + 1

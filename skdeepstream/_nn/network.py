@@ -45,7 +45,13 @@ class Network(Part, kind="network"):
         names = list(pairwise(["input", "unit", *[None] * (len(sizes) - 2), "output"]))
         n_versions = MOMENTS + N_MOMENTS[solver]
         self.layers = [
-            Dense(backend, initial_weights(shape, sum(shape), activation, rng), n_versions, activation, axes)
+            Dense(
+                backend,
+                initial_weights(shape, sum(shape), activation, rng),
+                n_versions,
+                activation,
+                axes,
+            )
             for shape, axes in zip(pairwise(sizes), names, strict=False)
         ]
         no_outputs = np.zeros((sizes[-1], 0), np.float32)

@@ -42,7 +42,9 @@ class Numbers(Head, kind="number_head"):
     @property
     def _unit(self) -> np.ndarray:
         """Of errors. It is never 0."""
-        return np.where(self.typical_error, self.typical_error, np.where(self.level.scale, self.level.scale, 1))
+        return np.where(
+            self.typical_error, self.typical_error, np.where(self.level.scale, self.level.scale, 1)
+        )
 
     def outcomes(self, stored: np.ndarray) -> np.ndarray:
         return self.level.standardised(stored)[:, 0]
@@ -61,7 +63,9 @@ class Numbers(Head, kind="number_head"):
 
     def scores(self, outputs: np.ndarray) -> np.ndarray:
         level = self.level
-        deviations = np.clip(outputs[..., : self.n_classes] * level.scale, -level.bound, level.bound)
+        deviations = np.clip(
+            outputs[..., : self.n_classes] * level.scale, -level.bound, level.bound
+        )
         return level.level + level.centre + deviations
 
     def answers(self, scores: np.ndarray) -> np.ndarray:
@@ -75,7 +79,9 @@ class Numbers(Head, kind="number_head"):
     def observations(self, truth: np.ndarray, base: np.ndarray) -> np.ndarray:
         return np.nan_to_num(np.clip(truth - base, -self.level.bound, self.level.bound))[:, None]
 
-    def evidence(self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray) -> list[np.ndarray]:
+    def evidence(
+        self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray
+    ) -> list[np.ndarray]:
         (base, *experts), level = scores, self.level
         about_rows = [base - level.level - level.centre, *(expert - base for expert in experts)]
         return [base, *about_rows, vote[:, 0], level.scale, *recent[:, 0]]
@@ -116,7 +122,9 @@ class Numbers(Head, kind="number_head"):
         if base is not None:
             self.errors = np.concatenate([self.errors, np.abs(answers - targets)])[-_ERROR_ROWS:]
             self.typical_error = _root_mean_square(np.minimum(self.errors, level.bound))
-        return Followed(level.stored[len(level.stored) - max(n_moved, len(targets)) :], rescaling, n_moved > 0)
+        return Followed(
+            level.stored[len(level.stored) - max(n_moved, len(targets)) :], rescaling, n_moved > 0
+        )
 
     def _by_output(self, by_target: np.ndarray) -> np.ndarray:
         return np.concatenate([by_target, by_target.repeat(len(LEVELS))])

@@ -80,7 +80,11 @@ def newest_units_mask(network: Network, n_units: int) -> Array:
 
 def closest_pairs(network: Network, n_pairs: int) -> Array:
     """Disjoint pairs of first-layer units by the cosine of their weights and bias, best first."""
-    backend, xp, (weights, bias, _) = network.backend, network.backend.xp, network.layers[0].version(LIVE)
+    backend, xp, (weights, bias, _) = (
+        network.backend,
+        network.backend.xp,
+        network.layers[0].version(LIVE),
+    )
     incoming = xp.concatenate([weights, bias[None], network.embedding.weights[:, : network.width]])
     incoming /= xp.sqrt((incoming * incoming).sum(axis=0)) + 1e-12
     units = xp.arange(network.width)
@@ -96,7 +100,11 @@ def merge(network: Network, pairs: Array) -> None:
     network.embedding.weights = network.embedding.weights.copy()
     embedded = network.embedding.weights[:, : network.width]
     for version in range(len(network.versions)):
-        incoming, bias, outgoing = lower.weights[version], lower.bias[version], upper.weights[version]
+        incoming, bias, outgoing = (
+            lower.weights[version],
+            lower.bias[version],
+            upper.weights[version],
+        )
         if lower.activation in ("relu", "identity") and version < MOMENTS:
             factor = _equalise(incoming, bias, outgoing, first, second, network.backend.xp)
             if version == LIVE:

@@ -98,7 +98,9 @@ def _train_group(
         batch = Batch(
             Feed(noisy[own], None if extra is None else extra[own]),
             lesson.inputs.dense[rows],
-            None if head is None or lesson.goals is None else partial(head.slope, backend, lesson.goals.of(rows)),
+            None
+            if head is None or lesson.goals is None
+            else partial(head.slope, backend, lesson.goals.of(rows)),
             lesson.shares[rows] * weight if is_due else None,
             None if dropout is None else [factors[own] for factors in dropout],
             None if extra_slope is None else extra_slope[own],

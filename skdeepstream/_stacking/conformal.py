@@ -82,7 +82,9 @@ class Conformal(Part, kind="conformal"):
             if len(self.positions):
                 self._correct(positions)
             # A young model changes fast, so only the later half of its life counts.
-            self.positions = np.append(self.positions, positions)[-min(_WINDOW, self.n_rows // 2 + 1) :]
+            self.positions = np.append(self.positions, positions)[
+                -min(_WINDOW, self.n_rows // 2 + 1) :
+            ]
             self.rebuild()
         share = min(len(spans) / min(_WIDTH_ROWS, self.n_rows + 1), 1)
         self.new_span += share * (float(spans.mean()) - self.new_span)
@@ -90,5 +92,9 @@ class Conformal(Part, kind="conformal"):
     def _correct(self, positions: np.ndarray) -> None:
         levels = expit(_GRID)
         below = (positions <= self._positions_at(_GRID + self.corrections)[:, None]).mean(axis=1)
-        steps = min(_PACE * len(positions), _MOST_PACE) * (levels - below) / np.sqrt(levels * (1 - levels))
+        steps = (
+            min(_PACE * len(positions), _MOST_PACE)
+            * (levels - below)
+            / np.sqrt(levels * (1 - levels))
+        )
         self.corrections = np.clip(self.corrections + steps, -_MOST_CORRECTION, _MOST_CORRECTION)

@@ -32,7 +32,9 @@ class Stacker(Part, kind="stacker"):
     def learn(self, slopes: Slopes, weights: np.ndarray) -> None:
         """An unknown target has NaN for its gradient."""
         known = (slopes.gradient == slopes.gradient) * weights[:, None]
-        pieces = slopes.evidence[:, 1:].swapaxes(0, 1).reshape(len(self.trust), -1).astype(np.float64)
+        pieces = (
+            slopes.evidence[:, 1:].swapaxes(0, 1).reshape(len(self.trust), -1).astype(np.float64)
+        )
         gradient = pieces @ np.nan_to_num(slopes.gradient * known).ravel()
         curvature = (pieces * np.nan_to_num(slopes.curvature * known).ravel()) @ pieces.T
         self.curvature = np.exp(-len(weights) / _HORIZON) * self.curvature + curvature

@@ -20,7 +20,9 @@ _HOST = get_backend("cpu")
 def _by_age(size: int) -> np.ndarray:
     """How much each of the last rows counts, oldest first: in the vote, then at each decay."""
     ages = np.arange(size, 0, -1)
-    kernels = np.array([(_HALF_AGE / (ages + _HALF_AGE)) ** 2, *((1 - d) * d ** (ages - 1) for d in DECAYS)])
+    kernels = np.array(
+        [(_HALF_AGE / (ages + _HALF_AGE)) ** 2, *((1 - d) * d ** (ages - 1) for d in DECAYS)]
+    )
     return np.where(kernels < 1e-9, 0, kernels).astype(np.float32)  # denormal numbers are slow
 
 
@@ -74,19 +76,25 @@ class Window(Part, kind="window"):
         votes /= votes.sum(axis=1, keepdims=True) + np.float32(1e-37)
         return (votes @ self._flat).reshape(shape)
 
-    def extended(self, outline: np.ndarray, observations: np.ndarray, weights: np.ndarray) -> "Window":
+    def extended(
+        self, outline: np.ndarray, observations: np.ndarray, weights: np.ndarray
+    ) -> "Window":
         """A copy with more rows, whose raw values ``settle`` is to bring."""
         last = slice(-self.size, None)
         new = altered(
             self,
-            keys=np.concatenate([self.keys, outline.take(self.columns, axis=1).T], axis=1)[:, last].copy(),
+            keys=np.concatenate([self.keys, outline.take(self.columns, axis=1).T], axis=1)[
+                :, last
+            ].copy(),
             observations=np.concatenate([self.observations, observations])[last],
             weights=np.concatenate([self.weights, weights], dtype=np.float32)[last],
         )
         new.rebuild()
         return new
 
-    def settle(self, values: np.ndarray, outline_of: Callable[[np.ndarray], np.ndarray], n_seen: int) -> None:
+    def settle(
+        self, values: np.ndarray, outline_of: Callable[[np.ndarray], np.ndarray], n_seen: int
+    ) -> None:
         """Take the newest rows' raw values, and scale all rows by today's coding.
 
         The columns to compare are those that say most of the targets by themselves.
@@ -98,13 +106,19 @@ class Window(Part, kind="window"):
         x, targets = outline_of(self.values), self.observations[:, 0]
         centred, targets = x - x.mean(axis=0), targets - targets.mean(axis=0)
         targets = targets / (np.abs(targets).max(axis=0) + 1e-300)
-        explained = ((targets.T @ centred) ** 2 / ((targets * targets).sum(axis=0)[:, None] + 1)).sum(axis=0)
+        explained = (
+            (targets.T @ centred) ** 2 / ((targets * targets).sum(axis=0)[:, None] + 1)
+        ).sum(axis=0)
         total = (centred * centred).sum(axis=0) + _LEAST_VARIANCE * len(x)
         share = min(1.0, len(values) / min(_RELEVANCE_ROWS, n_seen))
-        self.relevance = self.relevance + share * (np.nan_to_num(explained / total) - self.relevance)
+        self.relevance = self.relevance + share * (
+            np.nan_to_num(explained / total) - self.relevance
+        )
         self.columns = (-self.relevance).argsort(kind="stable")[:_MOST_COLUMNS]
         # Nearly level, since a column that says nothing alone may still tell neighbours apart.
-        self.column_weights = ((self.relevance[self.columns] + _LEAST_RELEVANCE) ** 0.25).astype(np.float32)
+        self.column_weights = ((self.relevance[self.columns] + _LEAST_RELEVANCE) ** 0.25).astype(
+            np.float32
+        )
         self.keys = x.take(self.columns, axis=1).T.copy()
 
     def keep(self, rows: np.ndarray) -> None:

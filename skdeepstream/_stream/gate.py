@@ -89,6 +89,9 @@ class Gate(Part, kind="gate"):
         places = (hashes >> np.uint64(48)).astype(np.int64)
         prints = (hashes >> np.uint64(16)).astype(np.uint32)
         is_known = self.fingerprints[places] == prints
+        is_known[np.setdiff1d(np.arange(len(hashes)), np.unique(hashes, return_index=True)[1])] = (
+            True
+        )
         will_write(self.fingerprints, places)
         self.fingerprints[places] = prints
         self.n_fingerprints = min(self.n_fingerprints + int((~is_known).sum()), _N_FINGERPRINTS)

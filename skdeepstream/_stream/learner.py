@@ -66,6 +66,12 @@ class Learner(Part, ABC):
     def kinds(self) -> np.ndarray:
         """Of the columns, as far as it has adopted them."""
 
+    @property
+    def is_proven(self) -> bool:
+        """Whether it has trained under today's settings. If not, no row waits in the queue, so that
+        a bad value fails at once."""
+        return True
+
     @abstractmethod
     def adopt(self, kinds: np.ndarray, head: Head) -> None:
         """Make room for columns of these kinds, and for the head's outputs."""

@@ -57,8 +57,6 @@ class StreamModel(Part, kind="stream_model"):
         self.waiting: list[Examples] = []
         self.waiting_forecasts: list[Forecast] = []
         self.n_waiting = self.n_labelled = self.n_unlabelled = 0
-        # False until training has succeeded under the settings: a bad value must fail at once.
-        self.may_wait = False
 
     @property
     def n_rows(self) -> int:
@@ -157,7 +155,7 @@ class StreamModel(Part, kind="stream_model"):
 
     def _has_room_to_wait(self, n_rows: int) -> bool:
         n_allowed = min(self.settings.max_waiting, self.n_labelled // _ROWS_PER_WAITING_ROW)
-        is_open = self.may_wait and self.window is not None
+        is_open = self.window is not None and self.learner.is_proven
         return is_open and self.n_waiting + n_rows <= n_allowed and n_rows < self.room()
 
     def _make_room(self, kinds: np.ndarray, n_classes: int) -> None:
@@ -170,8 +168,13 @@ class StreamModel(Part, kind="stream_model"):
             self.base_conformal = [Conformal() for _ in range(n_classes)]
         if is_first and self.settings.readout_window:
             none = np.zeros((0, n_classes))
-            self.window = Window(self.settings.readout_window, len(kinds), head.observations(none, none))
-            scores, vote = np.zeros((1 + self.learner.n_experts, 0, n_classes)), self.window.observations
+            self.window = Window(
+                self.settings.readout_window, len(kinds), head.observations(none, none)
+            )
+            scores, vote = (
+                np.zeros((1 + self.learner.n_experts, 0, n_classes)),
+                self.window.observations,
+            )
             self.stacker = Stacker(len(head.evidence(scores, vote, self.window.recent)))
 
     def _enqueue(self, new: Examples) -> None:
@@ -202,13 +205,19 @@ class StreamModel(Part, kind="stream_model"):
         errors, wrong = head.judge(forecast.answers, truth)
         if not was_trained and not head.n_quantiles:
             errors = np.ones(len(new))  # no class was known, so none could have been predicted
-        n_since = self.monitor.record(errors, wrong, classes, weights * (was_trained and not repeated))
+        n_since = self.monitor.record(
+            errors, wrong, classes, weights * (was_trained and not repeated)
+        )
         self._look_out(new.rows, classes, is_new, forecast, was_trained)
         if was_trained:
             self._learn_from_forecast(forecast, truth, weights, is_new)
 
         used = np.flatnonzero(weights)
-        if n_since and self.settings.forget_on_drift and not self._is_explained(new.values, n_since):
+        if (
+            n_since
+            and self.settings.forget_on_drift
+            and not self._is_explained(new.values, n_since)
+        ):
             used = used[-n_since:]
             for part in every_part(self):
                 part.concept_changed(max(n_since - len(new), 0))
@@ -218,7 +227,6 @@ class StreamModel(Part, kind="stream_model"):
             self._teach(new, forecast, weights, is_new, was_trained)
         if self.window is not None:
             self.window.settle(new.values, self.learner.outline, self.n_labelled)
-        self.may_wait = True
 
     def _learn_from_forecast(
         self, forecast: Forecast, truth: np.ndarray, weights: np.ndarray, is_new: np.ndarray
@@ -233,7 +241,12 @@ class StreamModel(Part, kind="stream_model"):
                 each.update(forecast.quantiles[:, target], errors, is_new & (errors == errors))
 
     def _teach(
-        self, new: Examples, forecast: Forecast, weights: np.ndarray, is_new: np.ndarray, was_trained: bool
+        self,
+        new: Examples,
+        forecast: Forecast,
+        weights: np.ndarray,
+        is_new: np.ndarray,
+        was_trained: bool,
     ) -> None:
         head, monitor = self.head, self.monitor
         stored, rescaling, has_leapt = head.follow(
@@ -267,7 +280,12 @@ class StreamModel(Part, kind="stream_model"):
         return column_changed(values, self.learner.kinds, n_since)
 
     def _look_out(
-        self, rows: Rows, classes: np.ndarray, is_new: np.ndarray, forecast: Forecast | None, was_trained: bool
+        self,
+        rows: Rows,
+        classes: np.ndarray,
+        is_new: np.ndarray,
+        forecast: Forecast | None,
+        was_trained: bool,
     ) -> None:
         def opinions(picked: slice) -> np.ndarray:
             return self._odd_signs(rows[picked])
@@ -276,7 +294,11 @@ class StreamModel(Part, kind="stream_model"):
             self.lookout.distrust_opinions()
         else:
             self.lookout.follow(
-                rows.values, classes, self.learner.kinds, opinions if was_trained else None, self.n_labelled > 0
+                rows.values,
+                classes,
+                self.learner.kinds,
+                opinions if was_trained else None,
+                self.n_labelled > 0,
             )
 
     def _odd_signs(self, rows: Rows) -> np.ndarray:

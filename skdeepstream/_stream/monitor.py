@@ -50,6 +50,10 @@ class Monitor(Part, kind="monitor"):
         return self.chunk_errors / self.chunk_rows
 
     def close_chunk(self, details: Mapping[str, Any], n_samples_seen: int, limit: int) -> None:
-        entry = {"n_samples_seen": n_samples_seen, "error": self.chunk_error, "drift": self.chunk_drifted}
+        entry = {
+            "n_samples_seen": n_samples_seen,
+            "error": self.chunk_error,
+            "drift": self.chunk_drifted,
+        }
         self.history = self.history.appended(entry | dict(details), limit)
         self.chunk_rows, self.chunk_errors, self.chunk_drifted = 0, 0.0, False

@@ -9,6 +9,10 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from skdeepstream._dae.pools import RecentPool, Selection
+from skdeepstream._dae.q_learning import QCurve, QLearner
+from skdeepstream._dae.reinforced import INCREMENT, MERGE
+from skdeepstream._dae.signals import Signals, accuracy_reward, accuracy_step, utility
 from sklearn.datasets import load_iris
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
@@ -17,10 +21,6 @@ from subjects import CHUNK, blobs, learner_of, make
 
 from skdeepstream import MIDAEClassifier, RADAEClassifier, SDAEClassifier
 from skdeepstream._dae.policies import Decision, Observation
-from skdeepstream._dae.pools import RecentPool, Selection
-from skdeepstream._dae.q_learning import QCurve, QLearner
-from skdeepstream._dae.reinforced import INCREMENT, MERGE
-from skdeepstream._dae.signals import Signals, accuracy_reward, accuracy_step, utility
 from skdeepstream._kernels import get_backend
 
 BACKEND = get_backend("cpu")

@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from numpy.testing import assert_allclose, assert_array_equal
-
 from skdeepstream._dae.pools import BalancedPool, DissimilarPool, Examples, RecentPool
+
 from skdeepstream._kernels import get_backend
 
 BACKEND = get_backend("cpu")

@@ -6,13 +6,13 @@ import numpy as np
 import promises
 import pytest
 from scipy import sparse
+from skdeepstream._stacking.learner import Readout
 from subjects import learner_of, make
 
 from skdeepstream import SDAEClassifier
 from skdeepstream._dae.trainer import Trainer
 from skdeepstream._data.classes import Classes
 from skdeepstream._stacking import learner
-from skdeepstream._stacking.learner import Readout
 from skdeepstream._state.parts import new_generator
 from skdeepstream._stream.history import History
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import stats
+from skdeepstream._dae.amounts import Amounts
 
 from skdeepstream import RADAEClassifier, RADAERegressor
-from skdeepstream._dae.amounts import Amounts
 from skdeepstream._kernels import get_backend
 from skdeepstream._stacking.conformal import Conformal
 

@@ -10,6 +10,8 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
+from skdeepstream._dae.gradient import Batch, Gradient, Objective
+from skdeepstream._features.records import UNSEEN, Records
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.feature_extraction.text import HashingVectorizer
@@ -17,8 +19,6 @@ from subjects import SAVERS, answer, learner_of, refused, teach_in_calls
 
 from skdeepstream import MIDAEClassifier, RADAEClassifier, RADAERegressor, SDAEClassifier
 from skdeepstream._dae import resize
-from skdeepstream._dae.gradient import Batch, Gradient, Objective
-from skdeepstream._features.records import UNSEEN, Records
 from skdeepstream._kernels import get_backend
 from skdeepstream.compat import to_river
 from skdeepstream.datasets import make_frame_stream

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit, softmax
-
 from skdeepstream._dae.gradient import Batch, Gradient, Objective
 from skdeepstream._dae.network import LIVE, Network, split_layers
 from skdeepstream._dae.optimizers import N_MOMENTS, take_step
+
 from skdeepstream._kernels import get_backend
 from skdeepstream._state.parts import new_generator
 

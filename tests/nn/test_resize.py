@@ -7,14 +7,14 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cosine
+from skdeepstream._dae.network import AVERAGE, LIVE, Network
+from skdeepstream._dae.redundancy import halving_cost
+from skdeepstream._dae.targets import Target
 from subjects import blobs, learner_of, make
 
 from skdeepstream import SDAEClassifier
 from skdeepstream._dae import resize
-from skdeepstream._dae.network import AVERAGE, LIVE, Network
 from skdeepstream._dae.policies import Decision
-from skdeepstream._dae.redundancy import halving_cost
-from skdeepstream._dae.targets import Target
 from skdeepstream._kernels import get_backend
 from skdeepstream._kernels.network_kernels import ACTIVATIONS
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.special import log_softmax
+from skdeepstream._stacking.blend import Blend
 from sklearn.base import is_classifier
 from subjects import CHUNK, blobs, is_autoencoder, make, subjects
 
 from skdeepstream import SDAEClassifier
 from skdeepstream._kernels import get_backend
-from skdeepstream._stacking.blend import Blend
 
 
 def random_scores(n_rows):

@@ -11,10 +11,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from skdeepstream._dae.reinforced import ReinforcedPolicy
 from sklearn.datasets import load_iris
 
 import skdeepstream as sk
-from skdeepstream._dae.reinforced import ReinforcedPolicy
 from skdeepstream._state.formats import FORMAT
 
 SAVED = Path(__file__).parents[1] / "saved"

@@ -5,14 +5,14 @@ from copy import deepcopy
 import numpy as np
 import pytest
 from scipy.stats import norm
+from skdeepstream._dae.arrivals import Arrivals
+from skdeepstream._dae.pools import RecentPool
 from sklearn.datasets import load_breast_cancer, make_moons
 from small_models import each_stream_classifier, small_model
 from subjects import assert_same_future, learner_of, teach_in_calls, through_pickle
 
 import skdeepstream
 from skdeepstream import DBNClassifier, RADAEClassifier, SDAEClassifier
-from skdeepstream._dae.arrivals import Arrivals
-from skdeepstream._dae.pools import RecentPool
 from skdeepstream._stacking.window import Window
 
 

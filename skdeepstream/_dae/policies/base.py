@@ -107,7 +107,9 @@ class MergeIncrementPolicy(Policy, kind="merge_increment_policy"):
         self.error_sum, self.n_chunks = 0.0, 0
         action = "increment" if n_added else "merge" if n_pairs else "none"
         n_rows = settings.action_rows if n_added else 0
-        return Decision(action, n_pairs, settings.merge_by, n_added, "hard", n_rows, hard_rows=is_hard)
+        return Decision(
+            action, n_pairs, settings.merge_by, n_added, "hard", n_rows, hard_rows=is_hard
+        )
 
     def _update_step_size(self, error: float) -> None:
         """Add more while the error falls quickly, and half as many once it stalls."""

@@ -7,8 +7,8 @@ from typing import Any, ClassVar
 import numpy as np
 
 from ..._state.parts import Part
-from .custom import Rule, ask
 from .base import Decision, Observation, Policy
+from .custom import Rule, ask
 from .q_learning import QLearner
 from .signals import STATE_SPACES, Signals, accuracy_reward, accuracy_step, utility, utility_reward
 

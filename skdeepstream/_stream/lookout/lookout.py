@@ -10,7 +10,6 @@ from .oddness import Oddness, Opinions
 
 
 class Lookout(Part, kind="lookout"):
-
     def __init__(self, n_columns: int) -> None:
         self.backend = backend = get_backend("cpu")
         self.columns = ColumnWatch(backend, n_columns)
