@@ -3,6 +3,8 @@
 import platform
 from importlib import metadata
 
+from ._kernels.native import describe
+
 _PACKAGES = ("scikit-learn", "numpy", "scipy", "joblib", "narwhals", "pandas", "polars", "pyarrow")
 
 
@@ -19,7 +21,7 @@ def show_versions() -> None:
     from . import __version__
 
     print(f"skdeepstream: {__version__}")
-    print("path: NumPy")
+    print(f"path: {describe()}")
     print(f"python: {platform.python_version()} on {platform.system()} {platform.machine()}")
     for name in _PACKAGES:
         try:

@@ -14,6 +14,7 @@ from .._stream.learner import DivergenceError, Opinions
 from .recipes import COMPANION_WIDTH
 from .settings import Settings
 
+_HALF = np.array(0.5, np.float32)
 _YOUNG_ROWS = 64  # before so many are learned, the weights hold nothing worth converting
 _GROWTH = 1.25  # of the embeddings, when they are full
 _CHECKED_ROWS, _LARGEST = 8, 1e15  # after training, so many rows' outputs must be below this
@@ -47,14 +48,14 @@ class Experts(Part, kind="experts"):
         return self.opinions_on(self.encoder.encode(rows))
 
     def opinions_on(self, inputs: Inputs) -> Opinions:
-        feeds = [network.feed(inputs) for network in self.networks]
-        outputs = [
-            network.outputs(feed, version)
-            for network, feed in zip(self.networks, feeds, strict=True)
-            for version in (LIVE, AVERAGE)
-        ]
-        on_host = self.backend.download(self.backend.xp.stack(outputs))
-        return Opinions(on_host, on_host[AVERAGE::2].sum(axis=0) / len(feeds), inputs.encodings)
+        networks = self.networks
+        shape = 2 * len(networks), len(inputs.dense), networks[0].n_outputs
+        outputs = self.backend.xp.empty(shape, np.float32)
+        for place, network in enumerate(networks):
+            network.predict(inputs, outputs[2 * place : 2 * place + 2])
+        outputs = self.backend.download(outputs)
+        base = outputs[AVERAGE] if len(networks) == 1 else (outputs[AVERAGE] + outputs[-1]) * _HALF
+        return Opinions(outputs, base, inputs.encodings)
 
     def _feed(self, rows: Rows) -> Feed:
         return self.autoencoder.feed(self.encoder.encode(rows))

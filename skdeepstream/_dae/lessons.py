@@ -7,8 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from .._features.encoder import Encoder
-from .._nn.heads import Goals, Head
-from .._nn.training import GROUP_SIZE, Lesson
+from .._nn.heads import Head
+from .._nn.losses import Goals
+from .._nn.steps import Lesson
+from .._nn.training import GROUP_SIZE
 from .replay import Replay, batch_edges
 from .settings import Settings
 

@@ -49,6 +49,10 @@ class Bags(Part, kind="bags"):
         places = ranges(self.starts()[rows], sizes)
         return Bags(sizes, self.keys[places], self.amounts[places])
 
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.sizes, self.keys, self.amounts
+
     def starts(self) -> np.ndarray:
         if "_starts" not in vars(self):
             self._starts = self.sizes.cumsum() - self.sizes

@@ -11,6 +11,7 @@ N_WAVES = len(_FREQUENCIES)
 # The hour of the day, the day of the week, the hour of the week, and the date itself.
 _UNITS, _CYCLES = np.array([_HOUR, _DAY, _HOUR, _DAY]), np.array([24, 7, 168, 2**30])
 _LABELS = np.arange(1, len(_UNITS) + 1) * 2.0**32
+PARTS = np.array([_UNITS, _CYCLES, _LABELS])  # as ``cell_keys`` takes them
 N_PARTS = len(_UNITS)
 
 

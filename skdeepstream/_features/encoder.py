@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.rows import CATEGORY, COLUMN_BITS, NO_KIND, NUMBER, TIME, Bags, Rows
-from .._kernels import Array, Backend, get_backend
+from .._data.rows import CATEGORY, NO_KIND, NUMBER, TIME, Bags, Rows
+from .._kernels import HOST, Array, Backend
 from .._state.axes import grown
 from .._state.parts import Part
 from . import calendar, keys
@@ -21,7 +21,6 @@ _N_BINS = 12
 _FEWEST_TO_REPEAT = 100  # values, of which at most half are distinct
 _NUMBER_COUNT = 3  # times that a number must come to get weights: it may repeat by chance
 _N_SPOTS, _SPOT_SCALE = 1021, 340.0  # so categories lie about as far apart as scaled numbers
-_HOST = get_backend("cpu")
 
 
 class Inputs(NamedTuple):
@@ -63,8 +62,9 @@ class Encoder(Part, kind="encoder"):
         self._blocks = [self.ramps.columns, waves, encodings]
         self._owners = np.concatenate(self._blocks)
         self._categories = np.flatnonzero(self.kinds == CATEGORY)
-        places = self.ramps.places(VALUE, np.arange(len(self.kinds)))
-        self._value_coding = np.pad(self.ramps.coding, ((0, 0), (0, 1)))[:, places]
+        self._columns = np.arange(len(self.kinds))
+        places = self.ramps.places(VALUE, self._columns)
+        self._value_coding = np.pad(self.ramps.coding, ((0, 0), (0, 1))).take(places, axis=1)
 
     @property
     def owners(self) -> np.ndarray:
@@ -87,26 +87,22 @@ class Encoder(Part, kind="encoder"):
 
     def encode(self, rows: Rows, encodings: np.ndarray | None = None) -> Inputs:
         """Stored rows come with their target ``encodings``, and others get today's."""
-        upload, slots = self.backend.upload, self.vocabulary.look_up(self.sources.keys(rows.values))
+        upload = self.backend.upload
+        slots, sparse = self.vocabulary.find(self.sources.keys(rows.values), rows.words)
         if encodings is None:
-            encodings = self.target_encoding.look_up(slots >> COLUMN_BITS)
+            encodings = self.target_encoding.look_up(slots)
         dense = [self.ramps.encode(upload(rows.values))]
         if len(self.wave_columns):
-            dense.append(upload(calendar.waves(rows.values[:, self.wave_columns])))
+            dense.append(upload(calendar.waves(rows.values.take(self.wave_columns, axis=1))))
         if len(self._blocks[-1]):
-            dense.append(upload(encodings.reshape(len(rows), -1)))
-        sparse = None
-        if self.vocabulary.n_slots:
-            sparse = Bags.of_matrix(slots)
-            if rows.words is not None:
-                sparse = sparse.beside(self.vocabulary.translated(rows.words))
+            dense.append(upload(encodings.reshape(len(encodings), -1)))
         x = self.backend.xp.concatenate(dense, axis=1) if dense[1:] else dense[0]
-        return Inputs(x, sparse, encodings)
+        return Inputs(x, sparse if self.vocabulary.n_slots else None, encodings)
 
     def outline(self, values: np.ndarray) -> np.ndarray:
         """One float32 a column, to compare rows by: the scaled value, or for a category an
         arbitrary number of its own."""
-        scaled = _HOST.ramps(values, np.arange(len(self.kinds)), self._value_coding)
+        scaled = HOST.ramps(values, self._columns, self._value_coding)
         if len(self._categories):
             spots = values[:, self._categories] % _N_SPOTS / _SPOT_SCALE
             scaled[:, self._categories] = np.fmax(spots, 0)
@@ -164,7 +160,7 @@ class Encoder(Part, kind="encoder"):
             self.sources.add(numbers[repeats[numbers]], keys.NUMBER)
         self.ramps.rebuild()
         self.rebuild()
-        return None if self.unit_range else self.ramps.recoding(old, sample, _HOST)
+        return None if self.unit_range else self.ramps.recoding(old, sample, HOST)
 
     def count(self, rows: Rows, limit: int) -> tuple[np.ndarray, np.ndarray]:
         """Count the rows' keys and words. Gives the slots with a new owner, and the rows' slots."""
@@ -175,4 +171,4 @@ class Encoder(Part, kind="encoder"):
             counted = np.concatenate([counted, rows.words.keys])
             counts = np.pad(counts, (0, len(rows.words.keys)), constant_values=1)
         new = self.vocabulary.count(counted, counts, limit) if len(counted) else counted
-        return new.astype(np.int64), self.vocabulary.look_up(matrix) >> COLUMN_BITS
+        return new.astype(np.int64), self.vocabulary.find(matrix, None)[0]

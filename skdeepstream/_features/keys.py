@@ -3,13 +3,13 @@
 import numpy as np
 
 from .._data.rows import COLUMN_BITS
+from .._kernels import HOST
 from .._state.parts import Part
 from . import calendar
 
 # What a source reads of its column. From CALENDAR on come the parts of a time, in turn.
 NAME, NUMBER, CALENDAR = range(3)
-_MIXER = np.uint64(0x9E3779B97F4A7C15)  # odd, with its bits well spread
-_KEY_BITS = np.int64(2**63 - 2**COLUMN_BITS)
+_MIXER = 0x9E3779B97F4A7C15  # odd, with its bits well spread
 
 
 class Sources(Part, kind="key_sources"):
@@ -25,8 +25,11 @@ class Sources(Part, kind="key_sources"):
         self.rebuild()
 
     def rebuild(self) -> None:
-        self._numbers = np.flatnonzero(self.reads == NUMBER)
-        self._times = np.flatnonzero(self.reads >= CALENDAR)
+        # A number is the same category in float32 as in float64. But a whole number may be a long
+        # id, of which every digit counts.
+        self._is_rounded = self.reads == NUMBER
+        parts = calendar.PARTS.take(np.maximum(self.reads - CALENDAR, 0), axis=1)
+        self._parts = parts * (self.reads >= CALENDAR)
 
     def __len__(self) -> int:
         return len(self.columns)
@@ -39,17 +42,7 @@ class Sources(Part, kind="key_sources"):
         self.rebuild()
 
     def keys(self, values: np.ndarray) -> np.ndarray:
-        """Of shape (rows, sources). The lowest bits of a key are its column."""
-        cells = values.take(self.columns, axis=1).astype(np.float64, copy=False)
-        if len(self._numbers):
-            # A number is the same category in float32 as in float64, and -0.0 the same as 0.0.
-            # But a whole number may be a long id, of which every digit counts.
-            numbers = cells[:, self._numbers]
-            rounded = np.where(numbers == np.floor(numbers), numbers, numbers.astype(np.float32))
-            cells[:, self._numbers] = rounded + 0.0
-        if len(self._times):
-            parts = self.reads[self._times] - CALENDAR
-            cells[:, self._times] = calendar.part(cells[:, self._times], parts)
-        cells[cells != cells] = np.inf  # missing is a category, but NaN has many bit patterns
-        bits = cells.view(np.uint64)
-        return ((bits ^ (bits >> np.uint64(32))) * _MIXER).view(np.int64) & _KEY_BITS | self.columns
+        """Of shape (rows, sources). The lowest bits of a key are its column. A missing cell
+        has a key too."""
+        parts, is_rounded = self._parts, self._is_rounded
+        return HOST.cell_keys(values, self.columns, parts, is_rounded, _MIXER, COLUMN_BITS)

@@ -4,6 +4,7 @@ from typing import Any
 
 import numpy as np
 
+from .._kernels import HOST
 from .._state.packing import packed
 from .._state.parts import Part
 from .._state.rollback import will_write
@@ -35,18 +36,10 @@ class TargetEncoding(Part, kind="target_encoding"):
     def concept_changed(self, n_since: int) -> None:
         self.sums = np.zeros_like(self.sums)
 
-    def _faded(self, slots: np.ndarray) -> np.ndarray:
-        """The sums as of today. The slot -1 has none."""
-        ages = (self.faded_at.take(slots) - self.n_rows)[..., None]
-        fading = np.exp(ages / HORIZONS, dtype=np.float32) * (slots >= 0)[..., None]
-        return self.sums.take(slots, axis=0) * fading[..., None, :]
-
     def look_up(self, slots: np.ndarray) -> np.ndarray:
-        """For a matrix of slots, float32 of shape (rows, sources, horizons)."""
-        if not len(self.sums):
-            return np.zeros((*slots.shape, len(HORIZONS)), np.float32)
-        sums = self._faded(slots)
-        return np.arcsinh(_GAIN * sums[..., 1, :] / (sums[..., 0, :] + _PRIOR_ROWS))
+        """For a matrix of slots, float32 of shape (rows, sources, horizons). The slot -1 has 0."""
+        state = self.sums, self.faded_at, self.n_rows
+        return HOST.target_encodings(slots, *state, HORIZONS, _PRIOR_ROWS, _GAIN)
 
     def count(self, slots: np.ndarray, outcomes: np.ndarray, weights: np.ndarray) -> None:
         """Add rows with a matrix of ``slots``, and weights of about 1."""
@@ -56,9 +49,10 @@ class TargetEncoding(Part, kind="target_encoding"):
         self.variance += float(shares @ ((outcomes - self.mean) ** 2 - self.variance))
         standardised = (outcomes - self.mean) / np.sqrt(self.variance + _SMALLEST_VARIANCE)
         rows, sources = np.nonzero(slots >= 0)
-        used, which = np.unique(slots[rows, sources], return_inverse=True)
+        used, which = HOST.distinct(slots[rows, sources])
         more = [np.bincount(which, w[rows], len(used)) for w in (weights, weights * standardised)]
-        self._write(used, self._faded(used) + np.transpose(more)[..., None])
+        fading = np.exp((self.faded_at.take(used) - self.n_rows)[:, None, None] / HORIZONS)
+        self._write(used, self.sums.take(used, axis=0) * fading + np.array(more).T[..., None])
 
     def clear(self, slots: np.ndarray) -> None:
         self._write(slots, 0)

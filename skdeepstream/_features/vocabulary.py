@@ -3,6 +3,7 @@
 import numpy as np
 
 from .._data.rows import COLUMN_BITS, COLUMN_MASK, Bags
+from .._kernels import HOST
 from .._state.parts import Part
 
 _KEPT = 0.75  # of the limit, after the rarest have given way: that should not happen often
@@ -26,6 +27,13 @@ class Vocabulary(Part, kind="vocabulary"):
         places = self.keys.searchsorted(keys)
         slots = np.where(self.keys[places] == keys, self.slots[places], np.int64(-1))
         return slots << COLUMN_BITS | keys & COLUMN_MASK
+
+    def find(self, keys: np.ndarray, words: Bags | None) -> tuple[np.ndarray, Bags]:
+        """For a matrix of keys, their slots, or -1. Also each row's keys and words as ``look_up``
+        gives them, without those that have no slot."""
+        arrays = None if words is None else words.arrays
+        slots, found = HOST.find_slots(keys, arrays, self.keys, self.slots, COLUMN_BITS)
+        return slots, Bags(*found)
 
     def translated(self, bags: Bags) -> Bags:
         slots = self.look_up(bags.keys)

@@ -9,7 +9,7 @@ from .._kernels import Array, Backend
 from .._state.parts import Part
 from .._state.rollback import will_write
 
-_DECAY, _EPSILON = 0.999, 1e-6  # of the sums of squares, at each use; and added to their roots
+DECAY, EPSILON = 0.999, 1e-6  # of the sums of squares, at each use; and added to their roots
 _INITIAL_SIZE = 0.01  # without it, units whose only inputs are words would all stay alike
 _BLOCK_ROWS = 128  # at a time, so that the work follows the non-zeros on any device
 
@@ -64,10 +64,10 @@ class Embedding(Part, kind="embedding"):
         """
         xp = self.backend.xp
         gradient = used.matrix.T @ deltas
-        squares = self.squares.take(used.slots, axis=0) * _DECAY
+        squares = self.squares.take(used.slots, axis=0) * DECAY
         for part, own in enumerate([gradient[:, :width], gradient[:, width:]]):
             squares[:, part] += xp.einsum("ij,ij->i", own, own) / max(own.shape[1], 1)
-            own *= (rates[part] / (xp.sqrt(squares[:, part]) + _EPSILON))[:, None]
+            own *= (rates[part] / (xp.sqrt(squares[:, part]) + EPSILON))[:, None]
         self._write(used.slots, xp.subtract(used.weights, gradient, gradient), squares)
 
     def _write(self, slots: Array, weights: Array, squares: Array) -> None:

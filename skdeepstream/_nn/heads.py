@@ -11,22 +11,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, xlogy
 
-from .._kernels import Array, Backend
+from .._kernels import HOST, Array, Backend
 from .._state.parts import Part
+from .losses import Goals, Loss, inplace_slope
 
 _FLOOR = 0.002  # added to a probability before its logarithm, so that no expert has a veto
 _TINY = 1e-30
-
-
-class Goals(NamedTuple):
-    """What some rows' outputs should be."""
-
-    truth: Array  # float32, (rows, classes)
-    weights: Array  # of each row's loss, or of each of its targets'; (rows, 1) or as ``truth``
-    offsets: Array = None  # added to the outputs, for rows that were drawn with other class shares
-
-    def of(self, rows: slice) -> "Goals":
-        return Goals(*(None if array is None else array[rows] for array in self))
 
 
 class Followed(NamedTuple):
@@ -74,9 +64,12 @@ class Head(Part, ABC):
     def goals(self, stored: np.ndarray, weights: np.ndarray, smoothing: float) -> Goals:
         """On the host."""
 
+    @property
     @abstractmethod
+    def loss(self) -> Loss: ...
+
     def slope(self, backend: Backend, goals: Goals, outputs: Array) -> None:
-        """Turn the network's outputs into the weighted loss's slope in them."""
+        inplace_slope(backend, self.loss, goals, outputs)
 
     @abstractmethod
     def scores(self, outputs: np.ndarray) -> np.ndarray:
@@ -237,24 +230,15 @@ class Classes(_Probabilities, kind="class_head"):
     def goals(self, stored: np.ndarray, weights: np.ndarray, smoothing: float) -> Goals:
         return super().goals(stored, weights, 0.0 if self.binary else smoothing)
 
-    def slope(self, backend: Backend, goals: Goals, outputs: Array) -> None:
-        if goals.offsets is not None:
-            outputs += goals.offsets
-        backend.softmax(outputs)
-        if self.binary:
-            odds = outputs / backend.xp.maximum(1 - outputs, 1e-7) * (1 - goals.truth) - goals.truth
-            outputs *= -odds.sum(axis=1, keepdims=True)
-            outputs += odds
-        else:
-            outputs -= goals.truth
-        outputs *= goals.weights
+    @property
+    def loss(self) -> Loss:
+        return Loss("binary_softmax" if self.binary else "softmax")
 
     def scores(self, outputs: np.ndarray) -> np.ndarray:
         return outputs
 
     def answers(self, scores: np.ndarray) -> np.ndarray:
-        powers = np.exp(scores - scores.max(axis=-1, keepdims=True))
-        return powers / powers.sum(axis=-1, keepdims=True)
+        return HOST.probabilities(scores)
 
     def _link(self, probabilities: np.ndarray) -> np.ndarray:
         return np.log(probabilities + self._floors)
@@ -291,8 +275,9 @@ class Labels(_Probabilities, kind="label_head"):
         truth, weights, _ = super().goals(stored, weights, smoothing)
         return Goals(np.nan_to_num(truth), weights * (truth == truth))
 
-    def slope(self, backend: Backend, goals: Goals, outputs: Array) -> None:
-        outputs[...] = (1 / (1 + backend.xp.exp(-outputs)) - goals.truth) * goals.weights
+    @property
+    def loss(self) -> Loss:
+        return Loss("logistic")
 
     def scores(self, outputs: np.ndarray) -> np.ndarray:
         return outputs

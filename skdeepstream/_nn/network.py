@@ -5,11 +5,12 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._data.rows import COLUMN_BITS
 from .._features.encoder import Inputs
 from .._kernels import Array, Backend
 from .._state.parts import Part
 from .embedding import Embedding
-from .layers import LIVE, MOMENTS, Dense, initial_weights
+from .layers import AVERAGE, LIVE, MOMENTS, Dense, initial_weights
 from .optimizers import N_MOMENTS
 
 
@@ -65,6 +66,12 @@ class Network(Part, kind="network"):
         self._state, start = self.backend.xp.zeros(shape, np.float32), 0
         for layer in self.layers:
             start = layer.place(self._state, start)
+        self._sizes = np.array([self.layers[0].weights.shape[1], *self.widths, self.n_outputs])
+
+    @property
+    def arrays(self) -> tuple[Array, np.ndarray, str, Array]:
+        """As the compiled kernels take a network: its state, sizes, activation and embedding."""
+        return self._state, self._sizes, self.layers[0].activation, self.embedding.weights
 
     @property
     def versions(self) -> Array:
@@ -113,6 +120,15 @@ class Network(Part, kind="network"):
         if feed.extra is not None:
             code[:, : self.n_direct] += feed.extra[:, self.width :]
         return code
+
+    def predict(self, inputs: Inputs, out: Array) -> None:
+        """The ``outputs`` of the live weights and of their average, into the two rows of ``out``."""
+        if (compiled := self.backend.compiled) is not None:
+            bags = None if inputs.sparse is None else inputs.sparse.arrays
+            compiled.forward(*self.arrays, inputs.dense, bags, COLUMN_BITS, out)
+        else:
+            feed = self.feed(inputs)
+            out[LIVE], out[AVERAGE] = self.outputs(feed, LIVE), self.outputs(feed, AVERAGE)
 
     def decode(self, code: Array, version: int, first: int, top: int) -> list[Array]:
         """From the units of layer ``top - 1`` down to the inputs of layer ``first``.

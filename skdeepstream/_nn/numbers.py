@@ -4,9 +4,9 @@ from collections.abc import Callable
 
 import numpy as np
 
-from .._kernels import Array, Backend
-from .heads import Followed, Goals, Head, Slopes
+from .heads import Followed, Head, Slopes
 from .level import Level
+from .losses import Goals, Loss
 
 LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95], np.float32)  # of the quantiles that are learned
 _PINBALL_WEIGHT = 0.3  # beside the squared error
@@ -17,8 +17,8 @@ _ERROR_ROWS = 1000
 
 
 class Numbers(Head, kind="number_head"):
-    """The outputs are each target's mean, under the squared error, and then each target's quantiles,
-    under the pinball loss. Scores are in the user's units."""
+    """The outputs are each target's mean, and then each target's quantiles. Scores are in the
+    user's units."""
 
     n_quantiles = len(LEVELS)
     least_drift = _MISSED  # while the model improves there are few misses, and then the usual share
@@ -53,13 +53,9 @@ class Numbers(Head, kind="number_head"):
         truth = self.level.standardised(stored).astype(np.float32)
         return Goals(np.nan_to_num(truth), weights[:, None].astype(np.float32) * (truth == truth))
 
-    def slope(self, backend: Backend, goals: Goals, outputs: Array) -> None:
-        (truth, weights, _), n_targets = goals, self.n_classes
-        quantiles = outputs[:, n_targets:].reshape(len(outputs), n_targets, len(LEVELS))
-        pinball = (quantiles > truth[..., None]) - backend.upload(LEVELS)
-        pinball *= _PINBALL_WEIGHT * weights[..., None]
-        outputs[:, n_targets:] = pinball.reshape(len(outputs), -1)
-        outputs[:, :n_targets] = (outputs[:, :n_targets] - truth) * weights
+    @property
+    def loss(self) -> Loss:
+        return Loss("squared", LEVELS, _PINBALL_WEIGHT)
 
     def scores(self, outputs: np.ndarray) -> np.ndarray:
         level = self.level

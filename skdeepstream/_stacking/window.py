@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from .._kernels import get_backend
+from .._kernels import HOST
 from .._state.parts import Part, altered
 
 DECAYS = (0.0, 0.8, 0.97)  # a row, of the means over the latest rows
@@ -13,7 +13,8 @@ _MOST_COLUMNS = 16  # that the vote compares
 _HALF_AGE = 10  # rows; a neighbour of this age has a quarter of a vote
 _RELEVANCE_ROWS = 500  # over which a column's relevance is averaged
 _LEAST_VARIANCE, _LEAST_RELEVANCE = 1e-3, 0.05  # added to a column's
-_HOST = get_backend("cpu")
+_LEAST_DISTANCE = 0.1  # an exact duplicate is very close, not infinitely close
+_POWER = 12  # of the distance, by which a vote falls
 
 
 @lru_cache(8)
@@ -68,13 +69,9 @@ class Window(Part, kind="window"):
 
     def vote(self, outline: np.ndarray) -> np.ndarray:
         """For each row, the mean of the observations, in which close and young rows count most."""
-        shape = len(outline), *self.observations.shape[1:]
-        if not len(self.weights):
-            return np.zeros(shape, np.float32)
-        votes = _HOST.closeness(outline.take(self.columns, axis=1), self.keys, self.column_weights)
-        votes *= self._votes
-        votes /= votes.sum(axis=1, keepdims=True) + np.float32(1e-37)
-        return (votes @ self._flat).reshape(shape)
+        compared = self.columns, self.keys, self.column_weights
+        shares = HOST.vote_shares(outline, *compared, self._votes, _LEAST_DISTANCE, _POWER)
+        return shares.dot(self._flat).reshape(len(outline), *self.observations.shape[1:])
 
     def extended(
         self, outline: np.ndarray, observations: np.ndarray, weights: np.ndarray

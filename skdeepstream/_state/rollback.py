@@ -18,8 +18,10 @@ _journal: ContextVar[list[tuple[Any, Any, Any]] | None] = ContextVar("journal", 
 
 
 def will_write(array: Any, index: Any = Ellipsis) -> None:
+    """To all of ``array``, or to the rows whose numbers are in the array ``index``."""
     if (journal := _journal.get()) is not None:
-        journal.append((array, index, array[index].copy()))
+        old = array.copy() if index is Ellipsis else array.take(index, axis=0)
+        journal.append((array, index, old))
 
 
 @contextmanager

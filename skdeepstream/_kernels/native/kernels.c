@@ -1,10 +1,8 @@
 /* Compiles loops.h once for each instruction set, and chooses among them at run time. */
-#if defined(__GNUC__) && !defined(__clang__)
-#pragma GCC optimize("O3")
-#endif
 
 #include "kernels.h"
 
+#include <float.h>
 #include <math.h>
 #include <string.h>
 
@@ -24,6 +22,7 @@ static const int lane_masks[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
 #define TARGET __attribute__((target("avx2,fma")))
 #define LOAD_FIRST(p, n) _mm256_maskload_ps(p, FIRST_LANES(n))
 #define STORE_FIRST(p, n, v) _mm256_maskstore_ps(p, FIRST_LANES(n), v)
+#define ROUGH_RSQRT _mm256_rsqrt_ps
 #include "loops.h"
 
 #define SET avx512
@@ -31,15 +30,32 @@ static const int lane_masks[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
 #define TARGET __attribute__((target("avx512f,avx2,fma")))
 #define LOAD_FIRST(p, n) _mm512_maskz_loadu_ps((1u << (n)) - 1, p)
 #define STORE_FIRST(p, n, v) _mm512_mask_storeu_ps(p, (1u << (n)) - 1, v)
+#define ROUGH_RSQRT _mm512_rsqrt14_ps
 #include "loops.h"
 #endif
 
-const Kernels *available_kernels(int rank) {
+const Loops *available_loops(int rank) {
 #if defined(__x86_64__)
     if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) {
-        if (__builtin_cpu_supports("avx512f") && rank-- == 0) return &kernels_avx512;
-        if (rank-- == 0) return &kernels_avx2;
+        if (__builtin_cpu_supports("avx512f") && rank-- == 0) return &loops_avx512;
+        if (rank-- == 0) return &loops_avx2;
     }
 #endif
-    return rank == 0 ? &kernels_portable : NULL;
+    return rank == 0 ? &loops_portable : NULL;
+}
+
+unsigned flush_denormals(void) {
+#if defined(__x86_64__)
+    const unsigned mode = _mm_getcsr();
+    _mm_setcsr(mode | 0x8040); /* both results and operands */
+    return mode;
+#else
+    return 0;
+#endif
+}
+
+void restore_denormals(unsigned mode) {
+#if defined(__x86_64__)
+    _mm_setcsr(mode);
+#endif
 }

@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 typedef ptrdiff_t count;
+enum { IDENTITY, LOGISTIC, RELU, TANH };
 
 typedef struct {
     const char *name;
@@ -14,38 +15,39 @@ typedef struct {
     void (*product)(count n, count m, count depth, const float *a, count a_row, count a_step,
                     const float *b, float *c, int add);
     float (*dot)(count n, const float *a, const float *b);
-    /* y += factor * x */
-    void (*add_scaled)(count n, float factor, const float *x, float *y);
-    /* The sum of n rows of a table of width m, at places >> shift, times amounts unless NULL. */
-    void (*sum_rows)(count n, count m, const float *table, const int64_t *places, int shift,
-                     const float *amounts, float *out);
+    /* y += factor * x, for n rows of m values. Rows lie x_row and y_row apart, which may be 0. */
+    void (*add_rows)(count n, count m, float factor, const float *x, count x_row, float *y,
+                     count y_row);
+    /* x *= factor */
+    void (*scale)(count n, float factor, float *x);
     /* y *= x */
     void (*multiply)(count n, const float *x, float *y);
-    /* x *= x */
-    void (*square)(count n, float *x);
-    /* z = max(z + bias, 0) for each of n rows; NaN stays. */
-    void (*rectify)(count n, count m, const float *bias, float *z);
-    /* delta *= factor * (code > 0) */
-    void (*pass_active)(count n, const float *code, float factor, float *delta);
-    /* code *= factor * (noise >= threshold) */
-    void (*drop)(count n, const unsigned char *noise, int threshold, float factor, float *code);
+    void (*exponentiate)(count n, float *x);
+    void (*activate)(int activation, count n, float *z);
+    /* slope *= the activation's slope where it gave these units */
+    void (*through_activation)(int activation, count n, const float *units, float *slope);
+    /* out = x * factor where kept, and x * 0 elsewhere */
+    void (*drop)(count n, const uint8_t *kept, float factor, const float *x, float *out);
     void (*rmsprop)(count n, const float *gradient, float rate, float decay, float floor,
                     float *square, float *weights);
-    void (*blend)(count n, const float *current, float share, float *average);
-    /* (floor + weights @ sqrt(|query - keys|)) ** -12, for keys of shape (n_columns, n_places). */
+    void (*adam)(count n, const float *gradient, float rate, float decay, float floor,
+                 float momentum, float *total, float *square, float *weights);
+    /* live *= kept, and then average += share * (live - average) */
+    void (*shrink_and_blend)(count n, float kept, float share, float *live, float *average);
+    /* (floor + weights @ sqrt(|query - keys|)) ** -power, for keys of n_columns x n_places. */
     void (*closeness)(count n_columns, count n_places, const float *query, const float *keys,
-                      const float *weights, float floor, float *out);
-    /* x, or NaN where it lies outside [low, high]. */
-    void (*fence)(count n, const double *x, const double *low, const double *high, double *out);
-    /* clip((x - centre) * factor, low, high), with NaN as 0. */
-    void (*standardise)(count n, const double *x, const double *centre, const double *factor,
-                        float low, float high, float *out);
-    /* The same for n_bins copies of each x, within +-limit, and less the mean unless it is 0. */
-    void (*ramps)(count n, count n_bins, const double *x, const double *centre,
-                  const double *slope, const float *mean, float limit, float *out);
-} Kernels;
+                      const float *weights, float floor, int power, float *out);
+    /* The n inputs of one row, as ``Backend.ramps`` gives them. x is room for n values. */
+    void (*ramps)(count n, const double *row, const int64_t *columns, const double *coding,
+                  double *x, float *out);
+} Loops;
 
 /* Those that this processor can run, fastest first; NULL past the last. */
-const Kernels *available_kernels(int rank);
+const Loops *available_loops(int rank);
+
+/* Numbers too close to 0 for a normal float are very slow on x86. This thread takes them for 0
+   until the mode that is returned is restored. */
+unsigned flush_denormals(void);
+void restore_denormals(unsigned mode);
 
 #endif

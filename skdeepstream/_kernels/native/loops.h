@@ -1,5 +1,6 @@
-/* The kernels of kernels.h for one instruction set, which SET, LANES and TARGET describe.
-   LOAD_FIRST and STORE_FIRST, if defined, touch only the first lanes of a vector. */
+/* The loops of kernels.h for one instruction set, which SET, LANES and TARGET describe.
+   LOAD_FIRST and STORE_FIRST, if defined, touch only the first lanes of a vector, and ROUGH_RSQRT
+   estimates 1 / sqrt. */
 #define JOIN_(name, set) name##_##set
 #define JOIN(name, set) JOIN_(name, set)
 #define OWN(name) JOIN(name, SET)
@@ -83,11 +84,40 @@ TARGET static void OWN(product)(count n, count m, count depth, const float *a, c
 #undef TILE
 }
 
+/* Runs the statements after ``n`` for each vector of n values, with its start i and its lanes. */
+#define EACH_VECTOR(n, ...)                                                                    \
+    do {                                                                                       \
+        count i = 0;                                                                           \
+        for (const int lanes = LANES; i + LANES <= (n); i += LANES) { __VA_ARGS__; }           \
+        if (i < (n)) { const int lanes = (int)((n) - i); __VA_ARGS__; }                        \
+    } while (0)
+#define GET(p) OWN(load)((p) + i, lanes)
+#define PUT(p, v) OWN(store)((p) + i, lanes, v)
+
+/* 1 / sqrt(x) for x > 0. An estimate and one Newton step are several times quicker than a root. */
+INLINE vector OWN(rsqrt)(vector x) {
+#ifdef ROUGH_RSQRT
+    const vector rough = ROUGH_RSQRT(x);
+    return rough * (1.5f - 0.5f * (x * rough) * rough);
+#else
+    return 1 / (vector){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
+#endif
+}
+
+/* exp(x) = 2**n * exp(rest), by a series in the rest. Unlike expf, a loop of it vectorises. */
+INLINE float OWN(exp)(float x) {
+    const float rounder = 12582912; /* adding it leaves a whole number in the lowest bits */
+    const float inside = x < -87 ? -87 : x > 88 ? 88 : x;
+    union { float value; uint32_t bits; } power = {inside * 1.44269504f + rounder};
+    const float n = power.value - rounder, r = inside - n * 0.693359375f + n * 2.12194440e-4f;
+    const float high = 1.f / 24 + r * (1.f / 120 + r * (1.f / 720 + r * (1.f / 5040)));
+    power.bits = (power.bits + 127) << 23;
+    return x < -87 ? 0 : power.value * (1 + r * (1 + r * (0.5f + r * (1.f / 6 + r * high))));
+}
+
 TARGET static float OWN(dot)(count n, const float *a, const float *b) {
     vector sums = {0};
-    count i = 0;
-    for (; i + LANES <= n; i += LANES) sums += OWN(load)(a + i, LANES) * OWN(load)(b + i, LANES);
-    if (i < n) sums += OWN(load)(a + i, (int)(n - i)) * OWN(load)(b + i, (int)(n - i));
+    EACH_VECTOR(n, sums += GET(a) * GET(b));
     float lanes[LANES];
     memcpy(lanes, &sums, sizeof(lanes));
     UNROLLED for (int half = LANES / 2; half; half /= 2)
@@ -95,127 +125,103 @@ TARGET static float OWN(dot)(count n, const float *a, const float *b) {
     return lanes[0];
 }
 
-TARGET static void OWN(add_scaled)(count n, float factor, const float *restrict x,
-                                   float *restrict y) {
-    count i = 0;
-    for (; i + LANES <= n; i += LANES)
-        OWN(store)(y + i, LANES, OWN(load)(y + i, LANES) + factor * OWN(load)(x + i, LANES));
-    const int rest = (int)(n - i);
-    if (rest) OWN(store)(y + i, rest, OWN(load)(y + i, rest) + factor * OWN(load)(x + i, rest));
+TARGET static void OWN(add_rows)(count n, count m, float factor, const float *x, count x_row,
+                                 float *y, count y_row) {
+    for (; n; n--, x += x_row, y += y_row) EACH_VECTOR(m, PUT(y, GET(y) + factor * GET(x)));
 }
 
-INLINE void OWN(sum_strip)(const int n_vectors, int n_lanes, count n, count m, const float *table,
-                           const int64_t *places, int shift, const float *amounts, float *out) {
-    vector sums[4] = {{0}};
-    for (count k = 0; k < n; k++) {
-        const float *row = table + (places[k] >> shift) * m, amount = amounts ? amounts[k] : 1;
-        UNROLLED for (int v = 0; v < n_vectors; v++)
-            sums[v] += amount * OWN(load)(row + v * LANES, n_lanes);
-    }
-    UNROLLED for (int v = 0; v < n_vectors; v++) OWN(store)(out + v * LANES, n_lanes, sums[v]);
+TARGET static void OWN(scale)(count n, float factor, float *x) {
+    EACH_VECTOR(n, PUT(x, factor * GET(x)));
 }
 
-TARGET static void OWN(sum_rows)(count n, count m, const float *table, const int64_t *places,
-                                 int shift, const float *amounts, float *out) {
-#define STRIP(n_vectors, n_lanes)                                                              \
-    OWN(sum_strip)(n_vectors, n_lanes, n, m, table + j, places, shift, amounts, out + j)
-    count j = 0;
-    for (; j + 4 * LANES <= m; j += 4 * LANES) STRIP(4, LANES);
-    for (; j + LANES <= m; j += LANES) STRIP(1, LANES);
-    if (j < m) STRIP(1, (int)(m - j));
-#undef STRIP
+TARGET static void OWN(multiply)(count n, const float *x, float *y) {
+    EACH_VECTOR(n, PUT(y, GET(x) * GET(y)));
 }
 
-TARGET static void OWN(multiply)(count n, const float *restrict x, float *restrict y) {
-    for (count i = 0; i < n; i++) y[i] *= x[i];
+TARGET static void OWN(exponentiate)(count n, float *x) {
+    for (count i = 0; i < n; i++) x[i] = OWN(exp)(x[i]);
 }
 
-TARGET static void OWN(square)(count n, float *x) {
-    for (count i = 0; i < n; i++) x[i] *= x[i];
+TARGET static void OWN(activate)(int activation, count n, float *z) {
+    if (activation == RELU) /* NaN stays */
+        for (count i = 0; i < n; i++) z[i] = z[i] < 0 ? 0 : z[i];
+    else if (activation == LOGISTIC)
+        for (count i = 0; i < n; i++) z[i] = 1 / (1 + OWN(exp)(-z[i]));
+    else if (activation == TANH)
+        for (count i = 0; i < n; i++) z[i] = 1 - 2 / (1 + OWN(exp)(2 * z[i]));
 }
 
-TARGET static void OWN(rectify)(count n, count m, const float *restrict bias, float *restrict z) {
-    for (count i = 0; i < n; i++, z += m)
-        for (count j = 0; j < m; j++) {
-            float sum = z[j] + bias[j];
-            z[j] = sum < 0 ? 0 : sum;
-        }
+TARGET static void OWN(through_activation)(int activation, count n, const float *restrict units,
+                                           float *restrict slope) {
+    if (activation == RELU)
+        for (count i = 0; i < n; i++) slope[i] *= units[i] > 0 ? 1.f : 0.f;
+    else if (activation == LOGISTIC)
+        for (count i = 0; i < n; i++) slope[i] *= units[i] * (1 - units[i]);
+    else if (activation == TANH)
+        for (count i = 0; i < n; i++) slope[i] *= 1 - units[i] * units[i];
 }
 
-TARGET static void OWN(pass_active)(count n, const float *restrict code, float factor,
-                                    float *restrict delta) {
-    for (count i = 0; i < n; i++) delta[i] *= code[i] > 0 ? factor : 0;
+TARGET static void OWN(drop)(count n, const uint8_t *restrict kept, float factor,
+                             const float *restrict x, float *restrict out) {
+    for (count i = 0; i < n; i++) out[i] = x[i] * (kept[i] ? factor : 0);
 }
 
-TARGET static void OWN(drop)(count n, const unsigned char *restrict noise, int threshold,
-                             float factor, float *restrict code) {
-    for (count i = 0; i < n; i++) code[i] *= noise[i] >= threshold ? factor : 0;
+TARGET static void OWN(rmsprop)(count n, const float *gradient, float rate, float decay,
+                                float floor, float *square, float *weights) {
+    EACH_VECTOR(n, const vector g = GET(gradient), sum = decay * GET(square) + (g * g + floor);
+                PUT(square, sum); PUT(weights, GET(weights) - rate * (g * OWN(rsqrt)(sum))));
 }
 
-TARGET static void OWN(rmsprop)(count n, const float *restrict gradient, float rate, float decay,
-                                float floor, float *restrict square, float *restrict weights) {
-    for (count i = 0; i < n; i++) {
-        square[i] = decay * square[i] + (gradient[i] * gradient[i] + floor);
-        weights[i] -= rate * (gradient[i] / sqrtf(square[i]));
-    }
+TARGET static void OWN(adam)(count n, const float *gradient, float rate, float decay, float floor,
+                             float momentum, float *total, float *square, float *weights) {
+    const float least = floor * sqrtf(floor);
+    EACH_VECTOR(n, const vector g = GET(gradient) + least, along = momentum * GET(total) + g,
+                                sum = decay * GET(square) + (g * g + floor);
+                PUT(total, along); PUT(square, sum);
+                PUT(weights, GET(weights) - rate * (along * OWN(rsqrt)(sum))));
 }
 
-TARGET static void OWN(blend)(count n, const float *restrict current, float share,
-                              float *restrict average) {
-    for (count i = 0; i < n; i++) average[i] += share * (current[i] - average[i]);
+TARGET static void OWN(shrink_and_blend)(count n, float kept, float share, float *live,
+                                         float *average) {
+    EACH_VECTOR(n, const vector now = kept * GET(live), old = GET(average); PUT(live, now);
+                PUT(average, old + share * (now - old)));
+    if (share == 1) memcpy(average, live, n * sizeof(float)); /* without the rounding */
 }
 
 TARGET static void OWN(closeness)(count n_columns, count n_places, const float *query,
-                                  const float *restrict keys, const float *weights, float floor,
-                                  float *restrict out) {
-    for (count p = 0; p < n_places; p++) out[p] = floor;
-    for (count c = 0; c < n_columns; c++, keys += n_places) {
-        const float value = query[c], weight = weights[c];
-        for (count p = 0; p < n_places; p++) out[p] += weight * sqrtf(fabsf(value - keys[p]));
-    }
-    for (count p = 0; p < n_places; p++) {
-        float inverse = 1 / out[p], cube = inverse * inverse * inverse, sixth = cube * cube;
-        out[p] = sixth * sixth;
-    }
+                                  const float *keys, const float *weights, float floor, int power,
+                                  float *out) {
+    typedef int32_t bits __attribute__((vector_size(4 * LANES)));
+    EACH_VECTOR(
+        n_places, vector distance = (vector){0} + floor, closeness = (vector){0} + 1;
+        for (count c = 0; c < n_columns; c++) {
+            const vector gap = (vector)((bits)(GET(keys + c * n_places) - query[c]) & INT32_MAX);
+            distance += weights[c] * gap * OWN(rsqrt)(gap + FLT_MIN);
+        }
+        distance = 1 / distance;
+        for (int left = power; left; left /= 2, distance *= distance)
+            if (left % 2) closeness *= distance;
+        PUT(out, closeness));
 }
 
-TARGET static void OWN(fence)(count n, const double *restrict x, const double *restrict low,
-                              const double *restrict high, double *restrict out) {
-    for (count i = 0; i < n; i++) out[i] = (x[i] < low[i]) | (x[i] > high[i]) ? NAN : x[i];
-}
-
-INLINE float OWN(clipped)(float x, float low, float high) {
-    x = x == x ? x : 0;
-    x = x < low ? low : x;
-    return x > high ? high : x;
-}
-
-TARGET static void OWN(standardise)(count n, const double *restrict x,
-                                    const double *restrict centre, const double *restrict factor,
-                                    float low, float high, float *restrict out) {
-    for (count i = 0; i < n; i++)
-        out[i] = OWN(clipped)((float)((x[i] - centre[i]) * factor[i]), low, high);
-}
-
-TARGET static void OWN(ramps)(count n, count n_bins, const double *restrict x,
-                              const double *restrict centre, const double *restrict slope,
-                              const float *restrict mean, float limit, float *restrict out) {
-    for (count c = 0; c < n; c++) {
-        count i = c * n_bins;
-        for (; i + 4 <= (c + 1) * n_bins; i += 4)
-            for (count k = i; k < i + 4; k++) out[k] = (float)((x[c] - centre[k]) * slope[k]);
-        for (; i < (c + 1) * n_bins; i++) out[i] = (float)((x[c] - centre[i]) * slope[i]);
-    }
-    for (count i = 0; i < n * n_bins; i++) {
-        float ramp = OWN(clipped)(out[i], -limit, limit), centred = ramp - mean[i];
-        out[i] = ramp != 0 ? centred : 0;
+TARGET static void OWN(ramps)(count n, const double *restrict row, const int64_t *restrict columns,
+                              const double *restrict coding, double *restrict x,
+                              float *restrict out) {
+    const double *centre = coding, *slope = centre + n, *low = slope + n, *high = low + n;
+    const double *blank = high + n;
+    for (count i = 0; i < n; i++) x[i] = row[columns[i]];
+    for (count i = 0; i < n; i++) {
+        const double line = (x[i] - centre[i]) * slope[i], instead = blank[i];
+        const double raised = line < low[i] ? low[i] : line;
+        const double clipped = raised > high[i] ? high[i] : raised;
+        out[i] = (float)(line == line ? clipped : instead);
     }
 }
 
-static const Kernels OWN(kernels) = {
-    QUOTE(SET), OWN(product), OWN(dot), OWN(add_scaled), OWN(sum_rows), OWN(multiply), OWN(square),
-    OWN(rectify), OWN(pass_active), OWN(drop), OWN(rmsprop), OWN(blend), OWN(closeness), OWN(fence),
-    OWN(standardise), OWN(ramps),
+static const Loops OWN(loops) = {
+    QUOTE(SET), OWN(product), OWN(dot), OWN(add_rows), OWN(scale), OWN(multiply), OWN(exponentiate),
+    OWN(activate), OWN(through_activation), OWN(drop), OWN(rmsprop), OWN(adam),
+    OWN(shrink_and_blend), OWN(closeness), OWN(ramps),
 };
 
 #undef vector
@@ -224,3 +230,4 @@ static const Kernels OWN(kernels) = {
 #undef TARGET
 #undef LOAD_FIRST
 #undef STORE_FIRST
+#undef ROUGH_RSQRT

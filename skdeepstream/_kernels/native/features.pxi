@@ -1,0 +1,160 @@
+# From rows to a network's inputs. The references are in ``host_kernels.py``.
+
+
+def ramps(values, columns, coding):
+    """``Backend.ramps``."""
+    cdef count n_rows = length(values), n_columns = length(values, 1), n = length(columns), i, j
+    cdef bint is_single = cnp.PyArray_TYPE(<cnp.ndarray>values) == F32
+    values, coding = ordered(values, F32 if is_single else F64), ordered(coding, F64)
+    cdef const char *cells = <const char *>cnp.PyArray_DATA(<cnp.ndarray>values)
+    cdef const int64_t *places = indices(columns, n, n_columns)
+    cdef const double *lines = <const double *>data(coding, F64, 5 * n)
+    cdef cnp.ndarray out = empty(F32, n_rows, n), room = empty(F64, n_columns + n)
+    cdef float *inputs = <float *>out.data
+    cdef double *widened = <double *>room.data
+    cdef const double *row = widened
+    thread = release_gil(n_rows * n)
+    for i in range(n_rows):
+        if is_single:
+            for j in range(n_columns):
+                widened[j] = (<const float *>cells)[i * n_columns + j]
+        else:
+            row = <const double *>cells + i * n_columns
+        loops.ramps(n, row, places, lines, widened + n_columns, inputs + i * n)
+    take_gil(thread)
+    return out
+
+
+def cell_keys(values, columns, parts, is_rounded, uint64_t mixer, int column_bits):
+    """``HostKernels.cell_keys``."""
+    values = ordered(values, F64)
+    cdef count n_rows = length(values), n_columns = length(values, 1), n = length(columns), i, j
+    cdef const double *cells = <const double *>cnp.PyArray_DATA(<cnp.ndarray>values)
+    cdef const int64_t *places = indices(columns, n, n_columns)
+    cdef const double *units = <const double *>data(parts, F64, 3 * n)
+    cdef const double *cycles = units + n
+    cdef const double *labels = cycles + n
+    cdef const uint8_t *rounds = <const uint8_t *>data(is_rounded, BOOL, n)
+    cdef cnp.ndarray out = empty(I64, n_rows, n)
+    cdef int64_t *keys = <int64_t *>out.data
+    cdef double cell
+    cdef uint64_t bits, kept_bits = (<uint64_t>1 << 63) - (<uint64_t>1 << column_bits)
+    thread = release_gil(10 * n_rows * n)
+    for i in range(n_rows):
+        for j in range(n):
+            cell = cells[i * n_columns + places[j]]
+            if rounds[j]:
+                cell = (cell if cell == floor(cell) else <float>cell) + 0.0
+            if units[j]:
+                cell = floor(cell / units[j])
+                cell = cell - cycles[j] * floor(cell / cycles[j]) + labels[j]
+            if cell != cell:
+                cell = INFINITY
+            memcpy(&bits, &cell, 8)
+            keys[i * n + j] = (bits ^ (bits >> 32)) * mixer & kept_bits | places[j]
+    take_gil(thread)
+    return out
+
+
+cdef inline count place_of(int64_t key, const int64_t *known, count n) noexcept nogil:
+    """The first place whose key is not less, or the last. Keys are hashes and so evenly spread, so
+    the search starts where the key's size suggests, and goes outwards in doubling steps."""
+    cdef count low, high, middle, step = 1
+    low = high = <count>(max(key, 0) / 9.3e18 * n)
+    while low > 0 and known[low - 1] >= key:
+        high, low, step = low - 1, max(low - step, 0), 2 * step
+    while high < n - 1 and known[high] < key:
+        low, high, step = high + 1, min(high + step, n - 1), 2 * step
+    while low < high:
+        middle = (low + high) // 2
+        if known[middle] < key:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+def find_slots(matrix, words, known_keys, known_slots, int column_bits):
+    """``HostKernels.find_slots``."""
+    cdef count n_rows = length(matrix), n = length(matrix, 1), n_known = length(known_keys)
+    cdef const int64_t *keys = <const int64_t *>data(matrix, I64, n_rows * n)
+    cdef const int64_t *known = <const int64_t *>data(known_keys, I64, max(n_known, 1))
+    cdef const int32_t *slots = <const int32_t *>data(known_slots, I32, n_known)
+    cdef Bags more = checked_bags(words, n_rows)
+    cdef cnp.ndarray found = empty(I64, n_rows, n), sizes = empty(I64, n_rows)
+    cdef cnp.ndarray kept = empty(I64, n_rows * n + more.n_keys)
+    cdef cnp.ndarray amounts = empty(F32, n_rows * n + more.n_keys)
+    cdef count i, j, place, n_kept = 0, start, word = 0
+    cdef int64_t key, slot, column_mask = (<int64_t>1 << column_bits) - 1
+    thread = release_gil(10 * (n_rows * n + more.n_keys))
+    for i in range(n_rows):
+        start = n_kept
+        for j in range(n + (more.sizes[i] if more.sizes else 0)):
+            key = keys[i * n + j] if j < n else more.keys[word]
+            place = place_of(key, known, n_known)
+            slot = slots[place] if known[place] == key else -1
+            if slot >= 0:
+                (<int64_t *>kept.data)[n_kept] = slot << column_bits | key & column_mask
+                (<float *>amounts.data)[n_kept] = 1 if j < n else more.amounts[word]
+                n_kept += 1
+            if j < n:
+                (<int64_t *>found.data)[i * n + j] = slot
+            else:
+                word += 1
+        (<int64_t *>sizes.data)[i] = n_kept - start
+    take_gil(thread)
+    if n_kept < n_rows * n + more.n_keys:
+        return found, (sizes, kept[:n_kept], amounts[:n_kept])
+    return found, (sizes, kept, amounts)
+
+
+def distinct(array):
+    """``HostKernels.distinct``."""
+    cdef count n = length(array), i, n_found = 0
+    cdef const int64_t *values = <const int64_t *>data(array, I64, n)
+    cdef int bits = 1
+    while (<count>1 << bits) < 2 * n:
+        bits += 1
+    cdef cnp.ndarray table = empty(I64, <count>1 << bits)
+    cdef cnp.ndarray found = empty(I64, n), inverse = empty(I64, n)
+    cdef int64_t *numbers = <int64_t *>table.data  # a hash table of places in ``found``
+    cdef int64_t *firsts = <int64_t *>found.data
+    cdef uint64_t place
+    thread = release_gil(10 * n)
+    memset(numbers, 0xFF, sizeof(int64_t) << bits)
+    for i in range(n):
+        place = <uint64_t>values[i] * 0x9E3779B97F4A7C15ULL >> (64 - bits)
+        while numbers[place] >= 0 and firsts[numbers[place]] != values[i]:
+            place = (place + 1) & ((<uint64_t>1 << bits) - 1)
+        if numbers[place] < 0:
+            numbers[place], firsts[n_found] = n_found, values[i]
+            n_found += 1
+        (<int64_t *>inverse.data)[i] = numbers[place]
+    take_gil(thread)
+    return found[:n_found], inverse
+
+
+def target_encodings(matrix, sums, faded_at, int64_t today, horizons, float prior, float gain):
+    """``HostKernels.target_encodings``."""
+    cdef count n_rows = length(matrix), n = length(matrix, 1), n_slots = length(faded_at)
+    cdef count n_horizons = length(horizons), i, h
+    cdef const int64_t *slots = <const int64_t *>data(matrix, I64, n_rows * n)
+    cdef const float *totals = <const float *>data(sums, F32, n_slots * 2 * n_horizons)
+    cdef const int64_t *dates = <const int64_t *>data(faded_at, I64, n_slots)
+    cdef const double *spans = <const double *>data(horizons, F64, n_horizons)
+    cdef cnp.ndarray out = empty(F32, n_rows, n, n_horizons)
+    cdef float *encodings = <float *>out.data
+    cdef const float *own
+    cdef float fading
+    thread = release_gil(100 * n_rows * n)
+    memset(encodings, 0, n_rows * n * n_horizons * sizeof(float))
+    for i in range(n_rows * n):
+        if 0 <= slots[i] < n_slots:
+            own = totals + slots[i] * 2 * n_horizons
+            for h in range(n_horizons):
+                fading = expf((dates[slots[i]] - today) / spans[h])
+                encodings[i * n_horizons + h] = asinhf(
+                    gain * fading * own[n_horizons + h] / (fading * own[h] + prior)
+                )
+    take_gil(thread)
+    return out
