@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from .._arrays import steps
 from .._features.encoder import Encoder
 from .._nn.heads import Head
 from .._nn.losses import Goals
@@ -40,7 +41,7 @@ def plain_plan(
 ) -> Plan:
     """Only the ratios of the weights within a batch count."""
     weights = replay.store.weights[places]
-    totals = np.add.reduceat(weights, stops[:-1]).repeat(np.diff(stops))
+    totals = np.add.reduceat(weights, stops[:-1]).repeat(steps(stops))
     shares = weights / np.where(totals, totals, 1)
     return Plan(places, stops, is_diverse, shares, shares)
 
@@ -61,7 +62,7 @@ def with_replay(
     drawn, n_diverse = replay.draw((len(new) - edges[1:]) * in_pool, settings, rng)
     n_drawn = drawn.shape[1]
     stops = edges + n_drawn * np.arange(len(edges))
-    to_stop = stops[1:].repeat(np.diff(stops)) - np.arange(stops[-1])  # 1 for a batch's last row
+    to_stop = stops[1:].repeat(steps(stops)) - np.arange(stops[-1])  # 1 for a batch's last row
     places, is_new = np.empty(stops[-1], np.int64), to_stop > n_drawn
     places[is_new], places[~is_new] = new, drawn.ravel()
     return plain_plan(replay, places, stops, to_stop <= n_diverse), is_new
@@ -72,7 +73,7 @@ def lessons(
 ) -> Iterator[Lesson]:
     """A few batches at a time, so that memory does not grow with the plan."""
     plan, store, upload = plan.repeated(settings.n_steps), replay.store, encoder.backend.upload
-    size = int(np.diff(plan.stops).max()) * max(len(encoder.owners), head.n_outputs if head else 0)
+    size = int(steps(plan.stops).max()) * max(len(encoder.owners), head.n_outputs if head else 0)
     n_batches = max(1, _MOST_VALUES // size // GROUP_SIZE) * GROUP_SIZE
     log_ratios = replay.diverse_offsets(settings) if plan.is_diverse.any() else None
     for first in range(0, len(plan.stops) - 1, n_batches):

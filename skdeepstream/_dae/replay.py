@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from .._arrays import appended, last
 from .._state.axes import places_in
 from .._state.packing import packed
 from .._state.parts import Part
@@ -52,7 +53,7 @@ class Replay(Part, kind="replay"):
         return saved | pools | {"store": self.store.only(saved["store"], self._used())}
 
     def concept_changed(self, n_since: int) -> None:
-        self.recent, self.latest = (_last(pool, n_since) for pool in (self.recent, self.latest))
+        self.recent, self.latest = (last(pool, n_since) for pool in (self.recent, self.latest))
         self.diverse, self.histograms = self.diverse[:0], self.histograms[:0]
         self.class_rows, self.diverse_rows = self._counts(self.recent), self._counts(self.diverse)
 
@@ -78,20 +79,20 @@ class Replay(Part, kind="replay"):
 
     def add(self, places: np.ndarray, settings: Settings, labelled: bool = True) -> None:
         n_latest = max(settings.chunk_size, min(settings.pool_size, _SURVEYED_ROWS))
-        self.latest = _last(np.append(self.latest, places), n_latest)
+        self.latest = appended(self.latest, places, n_latest)
         if labelled:
-            self.recent = _last(np.append(self.recent, places), settings.pool_size)
+            self.recent = appended(self.recent, places, settings.pool_size)
             self.class_rows = self.class_rows + self._counts(places)
 
     def retarget(self, targets: np.ndarray) -> None:
         """Replace those of the newest rows."""
-        places = _last(self.latest, len(targets))
+        places = last(self.latest, len(targets))
         will_write(self.store.targets, places)
-        self.store.targets[places] = _last(targets, len(places))
+        self.store.targets[places] = last(targets, len(places))
 
     def newest(self, n_rows: int) -> np.ndarray:
         """The last labelled rows, which the recent pool may be too small for."""
-        places = _last(self.latest, n_rows)
+        places = last(self.latest, n_rows)
         return places[self.store.classes[places] >= 0]
 
     def scattered(self, n_rows: int) -> np.ndarray:
@@ -104,21 +105,23 @@ class Replay(Part, kind="replay"):
 
     def close_chunk(self, settings: Settings, n_rows: int) -> None:
         """Offer the chunk's ``n_rows`` to the diverse pool."""
-        chunk, limit = _last(self.recent, n_rows), settings.similarity_threshold
+        chunk, limit = last(self.recent, n_rows), settings.similarity_threshold
         if not len(chunk):
             return
         both = np.append(self.diverse, chunk)
         if limit is None:
             classes, counts = self.store.classes[both], self._counts(both)
             n_dropped = counts - _fair_shares(counts, settings.pool_size)
-            order = classes.argsort(kind="stable")
+            order = classes.astype(np.min_scalar_type(len(counts))).argsort(
+                kind="stable"
+            )  # by radix
             self.diverse = both[order][
                 np.arange(len(both)) >= (counts.cumsum() - counts + n_dropped).repeat(counts)
             ]
         else:
             histogram = self._counts(chunk) / np.linalg.norm(self._counts(chunk))
             if (self.histograms @ histogram < limit).all():
-                self.diverse = _last(both, settings.pool_size)
+                self.diverse = last(both, settings.pool_size)
                 n_chunks = max(1, len(self.diverse) // len(chunk))
                 self.histograms = np.vstack([self.histograms, histogram])[-n_chunks:]
         self.diverse_rows = self._counts(self.diverse)
@@ -167,10 +170,6 @@ def batch_edges(n_rows: int, most: float) -> np.ndarray:
     of a few rows would move the weights as far as any other, and be mostly noise."""
     n_batches = min(math.ceil(n_rows / most), n_rows)
     return np.arange(n_batches + 1) * n_rows // max(n_batches, 1)
-
-
-def _last(array: np.ndarray, n_rows: int) -> np.ndarray:
-    return array[max(len(array) - n_rows, 0) :]
 
 
 def _fair_shares(wanted: np.ndarray, capacity: int) -> np.ndarray:

@@ -58,7 +58,7 @@ class RowStore(Part, kind="row_store"):
 
     def add(self, new: Examples, classes: np.ndarray, encodings: np.ndarray) -> np.ndarray:
         """Gives their places."""
-        places, self._free = np.split(self._free, [len(new)])
+        places, self._free = self._free[: len(new)], self._free[len(new) :]
         # Values stay in float32 for as long as that loses nothing.
         self.values = self.values.astype(np.result_type(self.values, new.values), copy=False)
         if new.targets.shape[1] > self.targets.shape[1]:  # the first labels, after unlabelled rows

@@ -45,7 +45,7 @@ class Bags(Part, kind="bags"):
         return len(self.sizes)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Bags":
-        sizes = self.sizes[rows]
+        sizes = np.ascontiguousarray(self.sizes[rows])
         places = ranges(self.starts()[rows], sizes)
         return Bags(sizes, self.keys[places], self.amounts[places])
 

@@ -18,6 +18,7 @@ from .vocabulary import Vocabulary
 # Columns. The smallest images and embeddings have one more, and gain nothing from bins.
 WIDEST_TABLE = 63
 _N_BINS = 12
+_RECODED_ROWS = 400  # on which the old coding is expressed in the new
 _FEWEST_TO_REPEAT = 100  # values, of which at most half are distinct
 _NUMBER_COUNT = 3  # times that a number must come to get weights: it may repeat by chance
 _N_SPOTS, _SPOT_SCALE = 1021, 340.0  # so categories lie about as far apart as scaled numbers
@@ -160,13 +161,17 @@ class Encoder(Part, kind="encoder"):
             self.sources.add(numbers[repeats[numbers]], keys.NUMBER)
         self.ramps.rebuild()
         self.rebuild()
-        return None if self.unit_range else self.ramps.recoding(old, sample, HOST)
+        return (
+            None
+            if self.unit_range
+            else self.ramps.recoding(old, sample[:: 1 + len(sample) // _RECODED_ROWS], HOST)
+        )
 
     def count(self, rows: Rows, limit: int) -> tuple[np.ndarray, np.ndarray]:
         """Count the rows' keys and words. Gives the slots with a new owner, and the rows' slots."""
         matrix = self.sources.keys(rows.values)
         needed = np.where(self.sources.reads == keys.NUMBER, _NUMBER_COUNT, 1)
-        counted, counts = matrix.ravel(), np.tile(needed, len(rows))
+        counted, counts = matrix.ravel(), needed[None].repeat(len(rows), axis=0).ravel()
         if rows.words is not None:
             counted = np.concatenate([counted, rows.words.keys])
             counts = np.pad(counts, (0, len(rows.words.keys)), constant_values=1)

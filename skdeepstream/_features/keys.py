@@ -4,6 +4,7 @@ import numpy as np
 
 from .._data.rows import COLUMN_BITS
 from .._kernels import HOST
+from .._state.axes import NEW, places_in
 from .._state.parts import Part
 from . import calendar
 
@@ -36,7 +37,9 @@ class Sources(Part, kind="key_sources"):
 
     def add(self, columns: np.ndarray, read: int) -> None:
         """Those of these sources that it lacks."""
-        columns = np.setdiff1d(columns, self.columns[self.reads == read])
+        columns = columns[places_in(self.columns[self.reads == read], columns) == NEW]
+        if not len(columns):
+            return
         self.columns = np.append(self.columns, columns)
         self.reads = np.append(self.reads, np.full(len(columns), read))
         self.rebuild()

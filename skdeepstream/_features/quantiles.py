@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from .._arrays import zero_if_nan
+
 LARGEST = 1e300  # differences between such values are still finite
 _ROUNDING = 2e-14  # values that differ by less than this share are one value
 _TAIL = 0.005  # of the values lie before the first knot, and as many after the last
@@ -41,4 +43,4 @@ class Quantiles:
 def _lower_medians(ascending: np.ndarray) -> np.ndarray:
     """Of each row, which ends with its NaNs; 0 if it has nothing else."""
     middles = np.maximum(np.count_nonzero(ascending == ascending, axis=1) - 1, 0) // 2
-    return np.nan_to_num(ascending[np.arange(len(ascending)), middles])
+    return zero_if_nan(ascending[np.arange(len(ascending)), middles])

@@ -5,12 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from .._kernels import Array, Backend
-from .._state.axes import grown, reindex
+from .._state.axes import NEW, grown, places_in, reindex
 from .._state.parts import Part, altered
 
 # An input's role in its column: the scaled value, the flag of a missing one, or the first bin.
 VALUE, MISSING, FIRST_BIN = range(3)
 CENTRE, SLOPE, LOW, HIGH, BLANK = range(5)  # the rows of ``Ramps.coding``
+_ROLE_BITS = 16
 _STEPS = 64  # of a slope, and of the run over which an input rises by 1, in a rounded coding
 _RIDGE = 1e-3  # of the sample's rows: where they cannot tell two inputs apart, weights stay put
 
@@ -52,19 +53,21 @@ class Ramps(Part, kind="ramps"):
         """Float32, on the device."""
         return self.backend.ramps(values, *self._on_device)
 
-    def places(self, role: int, columns: np.ndarray) -> np.ndarray:
-        """Of these columns' inputs in one role; ``len(self)`` where there is none."""
-        by_column = np.full(self.columns.max(initial=columns.max(initial=0)) + 1, len(self))
-        by_column[self.columns[self.roles == role]] = np.flatnonzero(self.roles == role)
-        return by_column[columns]
+    def places(self, roles: np.ndarray | int, columns: np.ndarray) -> np.ndarray:
+        """Of these columns' inputs in these roles, which broadcast; ``len(self)`` for none."""
+        wanted = columns << _ROLE_BITS | roles
+        found = places_in(self.columns << _ROLE_BITS | self.roles, wanted.ravel())
+        return np.where(found == NEW, len(self), found).reshape(wanted.shape)
 
-    def with_coding(self, role: int, columns: np.ndarray, *coding: np.ndarray | float) -> "Ramps":
-        """A copy in which these columns have an input in ``role``, coded so."""
-        places, new = self.places(role, columns), altered(self, coding=self.coding.copy())
+    def with_coding(
+        self, roles: np.ndarray | int, columns: np.ndarray, *coding: np.ndarray | float
+    ) -> "Ramps":
+        """A copy in which these columns have inputs in these roles, coded so. All broadcast."""
+        places, new = self.places(roles, columns), altered(self, coding=self.coding.copy())
         if n_more := np.count_nonzero(lacking := places == len(self)):
             reindex(new, "ramp", grown(len(self), len(self) + n_more))
             places[lacking] = np.arange(len(self), len(new))
-            new.columns[places], new.roles[places] = columns, role
+            new.columns[places], new.roles[places] = columns, roles
         for row, values in zip(new.coding, coding, strict=True):
             row[places] = values
         return new
@@ -80,15 +83,15 @@ class Ramps(Part, kind="ramps"):
 
     def recoding(self, old: "Ramps", sample: np.ndarray, host: Backend) -> Recoding:
         """By least squares on ``sample``, column by column."""
-        columns = np.arange(sample.shape[1])
-        roles = [role for role in np.unique(self.roles) if role != MISSING]
-        places = np.stack([self.places(role, columns) for role in roles], axis=1)
+        roles = np.flatnonzero(np.bincount(self.roles[self.roles != MISSING]))
+        places = self.places(roles, np.arange(sample.shape[1])[:, None])
 
         def inputs(ramps: Ramps) -> tuple[np.ndarray, np.ndarray]:
             x = np.zeros((len(self) + 1, len(sample)), np.float32)
             x[: len(ramps)] = host.ramps(sample, ramps.columns, ramps.coding).T
             means = x.mean(axis=1)
-            return (x - means[:, None])[places], means[places]
+            x -= means[:, None]
+            return x.take(places, axis=0), means[places]
 
         (before, old_means), (after, new_means) = inputs(old), inputs(self)
         identity = np.eye(len(roles), dtype=np.float32)

@@ -8,7 +8,6 @@ from .ramps import FIRST_BIN, MISSING, VALUE, Ramps
 
 _CLIP = 5.0
 _GAIN = 1.0  # of a value that lies one spread from the median
-_BIN_GAIN = 1.0
 
 
 def by_quantiles(
@@ -30,13 +29,10 @@ def by_quantiles(
     binned = varied[found.n_distinct[varied] > 2]
     if n_bins and len(binned):
         knots = np.array([found.knots(column, n_bins) for column in binned]).T
-        for place, widths in enumerate(np.diff(knots, axis=0)):
-            low = _BIN_GAIN * ((place + 0.5) / n_bins - 1)  # so that the input averages about 0
-            slopes = np.where(widths > 1 / LARGEST, _BIN_GAIN / widths, 0)
-            centres = knots[place] - low * widths / _BIN_GAIN
-            ramps = ramps.with_coding(
-                FIRST_BIN + place, binned, centres, slopes, low, low + _BIN_GAIN, 0
-            )
+        places, widths = np.arange(n_bins)[:, None], np.diff(knots, axis=0)
+        lows = (places + 0.5) / n_bins - 1  # so that each input averages about 0
+        slopes, centres = np.where(widths > 1 / LARGEST, 1 / widths, 0), knots[:-1] - lows * widths
+        ramps = ramps.with_coding(FIRST_BIN + places, binned, centres, slopes, lows, lows + 1, 0)
     return ramps
 
 

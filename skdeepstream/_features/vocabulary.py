@@ -41,15 +41,19 @@ class Vocabulary(Part, kind="vocabulary"):
 
     def count(self, keys: np.ndarray, needed: np.ndarray, limit: int) -> np.ndarray:
         """Count ``keys``. One that has come as often as ``needed`` gets a slot; returns those."""
-        keys, first, counts = np.unique(keys, return_index=True, return_counts=True)
-        needed = needed[first]
+        keys, numbers = HOST.distinct(keys)
+        order, counts, bars = (
+            keys.argsort(),
+            np.bincount(numbers),
+            np.empty(len(keys), needed.dtype),
+        )
+        bars[numbers] = needed
+        keys, counts, needed = keys[order], counts[order], bars[order]
         places = self.keys.searchsorted(keys)
         is_new = self.keys[places] != keys
         if is_new.any():
-            at = places[is_new]
-            self.keys = np.insert(self.keys, at, keys[is_new])
-            self.counts, self.slots = np.insert(self.counts, at, 0), np.insert(self.slots, at, -1)
-            places = places + is_new.cumsum() - is_new
+            places += is_new.cumsum() - is_new
+            self._insert(places[is_new], keys[is_new])
         else:
             self.counts, self.slots = self.counts.copy(), self.slots.copy()
         self.counts[places] += counts
@@ -63,6 +67,16 @@ class Vocabulary(Part, kind="vocabulary"):
         self.slots[due], self.free = slots[: len(due)], slots[len(due) :]
         self.n_slots += n_fresh
         return slots[: len(due)]
+
+    def _insert(self, places: np.ndarray, keys: np.ndarray) -> None:
+        """New keys, at the places that they are to have."""
+        is_old = np.ones(len(self.keys) + len(keys), bool)
+        is_old[places] = False
+        for name, new in (("keys", keys), ("counts", 0), ("slots", -1)):
+            old = getattr(self, name)
+            array = np.empty(len(is_old), old.dtype)
+            array[is_old], array[places] = old, new
+            setattr(self, name, array)
 
     def keep(self, kept: np.ndarray) -> np.ndarray:
         """Keep only the marked keys that have a slot, and close up. Returns their old slots."""

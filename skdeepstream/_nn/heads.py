@@ -11,6 +11,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import expit, xlogy
 
+from .._arrays import zero_if_nan
 from .._kernels import HOST, Array, Backend
 from .._state.parts import Part
 from .losses import Goals, Loss, inplace_slope
@@ -172,7 +173,9 @@ class _Probabilities(Head, ABC):
         return Goals(truth, weights[:, None].astype(np.float32))
 
     def observations(self, truth: np.ndarray, base: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(np.stack([truth, truth - base], axis=1, dtype=np.float32), copy=False)
+        return zero_if_nan(np.concatenate((truth, truth - base), axis=1, dtype=np.float32)).reshape(
+            len(truth), 2, truth.shape[1]
+        )
 
     @abstractmethod
     def _link(self, probabilities: np.ndarray) -> np.ndarray: ...
@@ -193,10 +196,11 @@ class _Probabilities(Head, ABC):
         answers: np.ndarray,
         is_explained: Callable[[int], bool],
     ) -> Followed:
-        self.totals = self.totals + weights @ np.nan_to_num(self.truth(targets))
+        self.totals = self.totals + weights @ zero_if_nan(self.truth(targets))
         self.n_rows += float(weights.sum())
         # A rare class's floor is lower, or the floor alone would overstate its probability.
-        self.floors = _FLOOR * np.minimum((self.totals + 1) / (self.totals + 1).mean(), 1)
+        counts = self.totals + 1
+        self.floors = _FLOOR * np.minimum(counts * (len(counts) / np.add.reduce(counts)), 1)
         self.rebuild()
         return Followed(targets)
 
@@ -273,7 +277,7 @@ class Labels(_Probabilities, kind="label_head"):
 
     def goals(self, stored: np.ndarray, weights: np.ndarray, smoothing: float) -> Goals:
         truth, weights, _ = super().goals(stored, weights, smoothing)
-        return Goals(np.nan_to_num(truth), weights * (truth == truth))
+        return Goals(zero_if_nan(truth), weights * (truth == truth))
 
     @property
     def loss(self) -> Loss:

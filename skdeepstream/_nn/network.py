@@ -122,7 +122,7 @@ class Network(Part, kind="network"):
         return code
 
     def predict(self, inputs: Inputs, out: Array) -> None:
-        """The ``outputs`` of the live weights and of their average, into the two rows of ``out``."""
+        """Put the ``outputs`` of the live weights and of their average into ``out``."""
         if (compiled := self.backend.compiled) is not None:
             bags = None if inputs.sparse is None else inputs.sparse.arrays
             compiled.forward(*self.arrays, inputs.dense, bags, COLUMN_BITS, out)

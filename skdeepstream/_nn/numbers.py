@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from .._arrays import zero_if_nan
 from .heads import Followed, Head, Slopes
 from .level import Level
 from .losses import Goals, Loss
@@ -51,7 +52,7 @@ class Numbers(Head, kind="number_head"):
 
     def goals(self, stored: np.ndarray, weights: np.ndarray, smoothing: float) -> Goals:
         truth = self.level.standardised(stored).astype(np.float32)
-        return Goals(np.nan_to_num(truth), weights[:, None].astype(np.float32) * (truth == truth))
+        return Goals(zero_if_nan(truth), weights[:, None].astype(np.float32) * (truth == truth))
 
     @property
     def loss(self) -> Loss:
@@ -73,7 +74,7 @@ class Numbers(Head, kind="number_head"):
         return offsets * self.level.scale[:, None]
 
     def observations(self, truth: np.ndarray, base: np.ndarray) -> np.ndarray:
-        return np.nan_to_num(np.clip(truth - base, -self.level.bound, self.level.bound))[:, None]
+        return zero_if_nan(np.clip(truth - base, -self.level.bound, self.level.bound))[:, None]
 
     def evidence(
         self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray
@@ -152,7 +153,9 @@ class Numbers(Head, kind="number_head"):
 
 def _row_means(values: np.ndarray) -> np.ndarray:
     """Of those that are known; 0 for a row with none."""
-    return np.nansum(values, axis=1) / np.maximum(np.count_nonzero(values == values, axis=1), 1)
+    return zero_if_nan(values).sum(axis=1) / np.maximum(
+        np.count_nonzero(values == values, axis=1), 1
+    )
 
 
 def _root_mean_square(values: np.ndarray) -> np.ndarray:

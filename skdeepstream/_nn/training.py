@@ -132,7 +132,7 @@ def _shown(
     """
     if n_columns % 8 == 0:
         return _kept(stops[-1] * n_columns, share_hidden, rng).reshape(-1, n_columns)
-    sizes = np.diff(stops) * n_columns
+    sizes = np.subtract(stops[1:], stops[:-1]) * n_columns
     padded = (sizes + 7) & -8
     ends = padded.cumsum()
     kept = _kept(int(ends[-1]), share_hidden, rng)

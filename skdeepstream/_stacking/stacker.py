@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .._arrays import zero_if_nan
 from .._nn.heads import Slopes
 from .._state.parts import Part
 
@@ -35,8 +36,8 @@ class Stacker(Part, kind="stacker"):
         pieces = (
             slopes.evidence[:, 1:].swapaxes(0, 1).reshape(len(self.trust), -1).astype(np.float64)
         )
-        gradient = pieces @ np.nan_to_num(slopes.gradient * known).ravel()
-        curvature = (pieces * np.nan_to_num(slopes.curvature * known).ravel()) @ pieces.T
+        gradient = pieces @ zero_if_nan(slopes.gradient * known).ravel()
+        curvature = (pieces * zero_if_nan(slopes.curvature * known).ravel()) @ pieces.T
         self.curvature = np.exp(-len(weights) / _HORIZON) * self.curvature + curvature
         # Part of the ridge grows with the curvature, so that rounding cannot make it singular.
         ridge = np.diag(_RIDGE + 1e-6 * self.curvature.diagonal())

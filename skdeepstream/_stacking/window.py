@@ -5,6 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from .._arrays import appended, zero_if_nan
 from .._kernels import HOST
 from .._state.parts import Part, altered
 
@@ -12,6 +13,7 @@ DECAYS = (0.0, 0.8, 0.97)  # a row, of the means over the latest rows
 _MOST_COLUMNS = 16  # that the vote compares
 _HALF_AGE = 10  # rows; a neighbour of this age has a quarter of a vote
 _RELEVANCE_ROWS = 500  # over which a column's relevance is averaged
+_SURVEY_ROWS = 128  # between two measurements of it
 _LEAST_VARIANCE, _LEAST_RELEVANCE = 1e-3, 0.05  # added to a column's
 _LEAST_DISTANCE = 0.1  # an exact duplicate is very close, not infinitely close
 _POWER = 12  # of the distance, by which a vote falls
@@ -92,31 +94,30 @@ class Window(Part, kind="window"):
     def settle(
         self, values: np.ndarray, outline_of: Callable[[np.ndarray], np.ndarray], n_seen: int
     ) -> None:
-        """Take the newest rows' raw values, and scale all rows by today's coding.
-
-        The columns to compare are those that say most of the targets by themselves.
-        """
-        both = np.concatenate([self.values, values[-self.size :]])
-        self.values = both[len(both) - len(self.weights) :]
+        """Take the newest rows' raw values, and scale all rows by today's coding."""
+        self.values = appended(self.values, values, len(self.weights))
         if not len(self.values):
             return
-        x, targets = outline_of(self.values), self.observations[:, 0]
+        x = outline_of(self.values)
+        # While the window fills, every row changes the picture.
+        n_new = len(values) if n_seen <= self.size else _SURVEY_ROWS
+        if n_seen <= self.size or n_seen % _SURVEY_ROWS < len(values):
+            self._weigh_columns(x, max(n_new, len(values)) / min(_RELEVANCE_ROWS, n_seen))
+        self.keys = x.take(self.columns, axis=1).T.copy()
+
+    def _weigh_columns(self, x: np.ndarray, share: float) -> None:
+        """The columns to compare are those that say most of the targets by themselves."""
+        targets = self.observations[:, 0]
         centred, targets = x - x.mean(axis=0), targets - targets.mean(axis=0)
         targets = targets / (np.abs(targets).max(axis=0) + 1e-300)
-        explained = (
-            (targets.T @ centred) ** 2 / ((targets * targets).sum(axis=0)[:, None] + 1)
-        ).sum(axis=0)
+        explained = (targets.T @ centred) ** 2 / ((targets * targets).sum(axis=0)[:, None] + 1)
         total = (centred * centred).sum(axis=0) + _LEAST_VARIANCE * len(x)
-        share = min(1.0, len(values) / min(_RELEVANCE_ROWS, n_seen))
-        self.relevance = self.relevance + share * (
-            np.nan_to_num(explained / total) - self.relevance
-        )
+        found = zero_if_nan(explained.sum(axis=0) / total)
+        self.relevance = self.relevance + min(share, 1) * (found - self.relevance)
         self.columns = (-self.relevance).argsort(kind="stable")[:_MOST_COLUMNS]
         # Nearly level, since a column that says nothing alone may still tell neighbours apart.
-        self.column_weights = ((self.relevance[self.columns] + _LEAST_RELEVANCE) ** 0.25).astype(
-            np.float32
-        )
-        self.keys = x.take(self.columns, axis=1).T.copy()
+        weights = (self.relevance[self.columns] + _LEAST_RELEVANCE) ** 0.25
+        self.column_weights = weights.astype(np.float32)
 
     def keep(self, rows: np.ndarray) -> None:
         """Only the marked rows, all of which are settled."""

@@ -4,12 +4,12 @@ Each part names the axes of its arrays in ``Part.axes``. So a new class, a forgo
 column, a merged unit and a snapshot are all the same walk over the tree.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
-from .parts import Part
+from .parts import PART_TYPES, Part
 
 NEW = -1  # among the sources of an axis: an entry that did not exist before
 
@@ -28,18 +28,20 @@ def places_in(old: np.ndarray, new: np.ndarray) -> np.ndarray:
     return np.where(old[places] == new, places, NEW)
 
 
-def children(part: Part) -> Iterator[Part]:
-    for value in vars(part).values():
-        if isinstance(value, Part):
-            yield value
-        elif type(value) is list and value and isinstance(value[0], Part):
-            yield from value
+def children(part: Part) -> list[Part]:
+    found = []
+    for value in part.__dict__.values():
+        if (kind := type(value)) in PART_TYPES:
+            found.append(value)
+        elif kind is list and value and type(value[0]) in PART_TYPES:
+            found += value
+    return found
 
 
 def every_part(root: Part) -> list[Part]:
     parts = [root]
     for part in parts:  # which grows
-        parts.extend(children(part))
+        parts += children(part)
     return parts
 
 

@@ -13,6 +13,7 @@ from .packing import PACKED, unpacked
 
 _KIND = "__kind__"
 _PARTS: dict[str, type["Part"]] = {}
+PART_TYPES: set[type] = set()  # a test for membership is quicker than isinstance
 
 
 class Part:
@@ -44,6 +45,7 @@ class Part:
             )
         cls.kind = kind
         _PARTS[kind] = cls
+        PART_TYPES.add(cls)
 
     def rebuild(self) -> None:
         """Make the underscored attributes (views, buffers, caches) from the saved ones."""
@@ -131,7 +133,7 @@ def restore(state: Any, backend: Backend, on_device: bool = False) -> Any:
     if isinstance(state, list | tuple):
         return type(state)(restore(item, backend, on_device) for item in state)
     if isinstance(state, np.ndarray):
-        writable = np.array(state)  # joblib may hand over a read-only memory map
+        writable = np.array(state, order="C")  # joblib may hand over a read-only memory map
         return backend.upload(writable) if on_device else writable
     if not isinstance(state, dict):
         return state

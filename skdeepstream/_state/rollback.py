@@ -9,8 +9,6 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import Any
 
-import numpy as np
-
 from .axes import every_part
 from .parts import Part
 
@@ -32,8 +30,8 @@ def rolled_back_on_failure(owner: Any) -> Iterator[None]:
     generators ``rng``.
     """
     owners = every_part(owner) if isinstance(owner, Part) else [owner]
-    attributes = [vars(each).copy() for each in owners]
-    generators = [own["rng"] for own in attributes if type(own.get("rng")) is np.random.Generator]
+    attributes = [each.__dict__.copy() for each in owners]
+    generators = [own["rng"] for own in attributes if own.get("rng") is not None]
     states = [rng.bit_generator.state for rng in generators]
     journal: list[tuple[Any, Any, Any]] = []
     token = _journal.set(journal)

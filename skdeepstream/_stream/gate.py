@@ -1,9 +1,11 @@
 """How much each row counts, and whether it is news."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from .._kernels import HOST
 from .._state.packing import packed
 from .._state.parts import Part
 from .._state.rollback import will_write
@@ -58,7 +60,7 @@ class Gate(Part, kind="gate"):
 
     def _mean_with(self, weights: np.ndarray) -> float:
         share = len(weights) / (self.n_weighed + len(weights))
-        return (1 - share) * self.mean_weight + share * float(weights.mean())
+        return (1 - share) * self.mean_weight + share * float(np.add.reduce(weights)) / len(weights)
 
     def admit(self, new: Examples) -> Admission:
         self.mean_weight = self._mean_with(new.weights)
@@ -66,22 +68,23 @@ class Gate(Part, kind="gate"):
         hashes = _hashes(new.values)
         if new.words is not None:
             np.add.at(hashes, new.words.owners(), new.words.keys.view(np.uint64) * _MIXER)
-        repeats = hashes == np.append(np.uint64(self.last_hash), hashes[:-1])
+        repeats = hashes == np.concatenate((np.array([self.last_hash], np.uint64), hashes[:-1]))
         places = np.arange(len(new))
         runs = places - np.maximum.accumulate(np.where(repeats, -1 - self.run, places))
-        rate = (self.n_repeats + 1) / (self.n_rows + 1)
-        is_working = (runs < _SHORTEST_OUTAGE) | (runs * np.log(rate) > np.log(_CHANCE))
+        log_rate = math.log((self.n_repeats + 1) / (self.n_rows + 1))
+        is_working = (runs < _SHORTEST_OUTAGE) | (runs * log_rate > math.log(_CHANCE))
         self.last_hash, self.run = int(hashes[-1]), int(runs[-1])
         self._count(new, repeats, is_working)
         is_new = is_working & ~self._recognise(hashes + _hashes(new.targets))
         return Admission(new.weights / self.mean_weight * is_working, is_new)
 
     def _count(self, new: Examples, repeats: np.ndarray, is_working: np.ndarray) -> None:
-        rows, kept = np.concatenate([self.last, new.values]), np.exp(-is_working.sum() / _HORIZON)
-        equal = (rows[1:] == rows[:-1]) | ((rows[1:] != rows[1:]) & (rows[:-1] != rows[:-1]))
+        rows, n_working = np.concatenate([self.last, new.values]), np.count_nonzero(is_working)
+        kept, is_missing = math.exp(-n_working / _HORIZON), rows != rows
+        equal = (rows[1:] == rows[:-1]) | (is_missing[1:] & is_missing[:-1])
         self.n_equal = kept * self.n_equal + equal[is_working[len(new) - len(equal) :]].sum(axis=0)
-        self.n_rows = kept * self.n_rows + float(is_working.sum())
-        self.n_repeats = kept * self.n_repeats + float((repeats & is_working).sum())
+        self.n_rows = kept * self.n_rows + n_working
+        self.n_repeats = kept * self.n_repeats + np.count_nonzero(repeats & is_working)
         self.last = rows[-1:].copy()
 
     def _recognise(self, hashes: np.ndarray) -> np.ndarray:
@@ -89,12 +92,17 @@ class Gate(Part, kind="gate"):
         places = (hashes >> np.uint64(48)).astype(np.int64)
         prints = (hashes >> np.uint64(16)).astype(np.uint32)
         is_known = self.fingerprints[places] == prints
-        is_known[np.setdiff1d(np.arange(len(hashes)), np.unique(hashes, return_index=True)[1])] = (
-            True
-        )
+        distinct, numbers = HOST.distinct(hashes.view(np.int64))
+        if len(distinct) < len(hashes):
+            first = np.unique(numbers, return_index=True)[1]
+            is_known[np.delete(np.arange(len(hashes)), first)] = True
         will_write(self.fingerprints, places)
         self.fingerprints[places] = prints
-        self.n_fingerprints = min(self.n_fingerprints + int((~is_known).sum()), _N_FINGERPRINTS)
+        self.n_fingerprints = min(
+            self.n_fingerprints + len(hashes) - np.count_nonzero(is_known), _N_FINGERPRINTS
+        )
+        if not np.count_nonzero(is_known):
+            return is_known
         # The chance that two rows are equal: if the columns were independent, or as it was seen.
         by_columns = np.prod((self.n_equal + 0.1) / (self.n_rows + 0.1))
         chance = max(by_columns, (self.n_repeats - np.sqrt(self.n_repeats) - 1) / self.n_rows)

@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 from scipy.linalg.blas import dtrsm
-from sklearn import config_context
+from scipy.linalg.lapack import dpotrs
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
@@ -20,17 +20,10 @@ def _moments(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return values.mean(axis=0), np.where(spread > 1e-9, spread, 1.0)
 
 
-class _FixedRegressor(GaussianProcessRegressor):
-    """``fit`` otherwise factorises twice, once for a likelihood that only tuning needs."""
-
-    def log_marginal_likelihood(self, *_: object, **__: object) -> float:
-        return np.nan
-
-
 class QCurve(Part, kind="q_curve"):
     """One action's value as a function of the state (the paper's Section 3.5). Immutable.
 
-    Only the observations and the kernel's two values are saved; the regressor is fitted anew.
+    Only the observations and the kernel's two values are saved.
     """
 
     def __init__(
@@ -44,31 +37,25 @@ class QCurve(Part, kind="q_curve"):
         if len(self.values):
             self._centre, self._spread = _moments(self.states)
             self._level, self._scale = _moments(self.values)
-            # Dividing the noise by the variance spares a product of kernels, which is slow.
-            self._regressor = self._fit(
-                _FixedRegressor(
-                    RBF(self.length, "fixed"), alpha=_NOISE / self.variance, optimizer=None
-                )
-            )
+            self._points = (self.states - self._centre) / self._spread
+            self._targets = (self.values - self._level) / self._scale
+            noise = _NOISE / self.variance * np.eye(len(self.values))
+            self._factor = np.linalg.cholesky(self._correlations(self._points) + noise)
+            self._weights = dpotrs(self._factor, self._targets, lower=True)[0]
 
-    def _fit(self, regressor: GaussianProcessRegressor) -> GaussianProcessRegressor:
-        with config_context(assume_finite=True, skip_parameter_validation=True):
-            return regressor.fit(
-                (self.states - self._centre) / self._spread,
-                (self.values - self._level) / self._scale,
-            )
+    def _correlations(self, points: np.ndarray) -> np.ndarray:
+        """With the observed states, under a radial basis function."""
+        gaps = points[:, None] - self._points
+        return np.exp((gaps * gaps).sum(axis=2) * (-0.5 / self.length**2))
 
     def at(self, states: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The mean and deviation of the value in each state; 0 and NaN with no observation."""
         if not len(self.values):
             return np.zeros(len(states)), np.full(len(states), np.nan)
-        # The regressor's own predict spends four fifths of its time on checks.
-        fitted = self._regressor
-        gaps = ((states - self._centre) / self._spread)[:, None] - fitted.X_train_
-        covariances = np.exp((gaps * gaps).sum(axis=2) * (-0.5 / self.length**2))
-        explained = dtrsm(1.0, fitted.L_, covariances.T, lower=True)
+        correlations = self._correlations((states - self._centre) / self._spread)
+        explained = dtrsm(1.0, self._factor, correlations.T, lower=True)
         variances = self.variance * np.maximum(1 - (explained * explained).sum(axis=0), 0)
-        means = self._level + self._scale * covariances.dot(fitted.alpha_)
+        means = self._level + self._scale * correlations.dot(self._weights)
         return means, self._scale * np.sqrt(variances)
 
     def observed(self, state: np.ndarray, value: float, limit: int) -> "QCurve":
@@ -83,7 +70,8 @@ class QCurve(Part, kind="q_curve"):
         with warnings.catch_warnings():
             warnings.simplefilter("ignore", ConvergenceWarning)  # a value at its bound will do
             start = ConstantKernel(self.variance, (1e-2, 1e2)) * RBF(self.length, (1e-1, 1e2))
-            kernel = self._fit(GaussianProcessRegressor(start, alpha=_NOISE)).kernel_
+            regressor = GaussianProcessRegressor(start, alpha=_NOISE)
+            kernel = regressor.fit(self._points, self._targets).kernel_
         variance, length = float(kernel.k1.constant_value), float(kernel.k2.length_scale)
         return QCurve(self.states, self.values, variance, length)
 

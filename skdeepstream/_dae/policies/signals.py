@@ -22,7 +22,6 @@ _BEST_RATIO, _RATIO_SPREAD = 1.5, 0.5
 # one unit: each resizing takes the place of a Pool, and only Pool keeps absent classes.
 _UNITS_PER_ERROR = 100
 _ERROR_FLOOR = 0.02  # an error near zero has nothing left to gain
-_POWER = 1
 _ROWS_TO_LEARN = 100  # of each class, before a high error is taken to be the stream's own
 _CHANGE_COST = 0.35  # about what one step moves the net gain, so that some width is left alone
 # The halving cost is a mean of so many noisy trials; after a change of width the old count as 2.
@@ -86,7 +85,7 @@ class Signals(Part, kind="signals"):
         Their worth is the harm of merging them away, relative to the error that is made anyway.
         """
         gain = max(self.halving_cost, 0.0) / (self.averages["error_15"] + _ERROR_FLOOR)
-        price = width_price * (self.width / 1000) ** _POWER
+        price = width_price * self.width / 1000
         net_gain = (gain - price) / (gain + price)
         # While predictions are still flat, no unit moves them, however much it will be needed.
         return max(net_gain, 0.0) if self.is_unlearned else net_gain
