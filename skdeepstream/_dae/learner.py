@@ -73,7 +73,8 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
         new = update.examples
         for network in self.experts.networks if update.rescaling else ():
             resize.rescale_outputs(network, *update.rescaling)
-        self.replay.retarget(update.earlier_targets)
+        if len(update.earlier_targets):
+            self.replay.retarget(update.earlier_targets)
         # A row that was learned before has its own label in today's target encodings.
         encodings = update.encodings * update.is_new[:, None, None]
         places = self.replay.hold(new, head.classes_of(new.targets), encodings)

@@ -41,8 +41,8 @@ def read_numbers(y: Any) -> np.ndarray:
 def read_label_matrix(y: Any) -> np.ndarray:
     """Several labels a row, as 0, 1 and NaN."""
     cure = (
-        "With several columns, y must hold 0 or 1 for each label, or NaN where it is not known. For "
-        "several targets that each have classes of their own, use MultiOutputClassifier."
+        "With several columns, y must hold 0 or 1 for each label, or NaN where it is not known. "
+        "For several targets that each have classes of their own, use MultiOutputClassifier."
     )
     try:
         labels = read_numbers(y)

@@ -56,6 +56,8 @@ class Encoder(Part, kind="encoder"):
         self.vocabulary = Vocabulary()
         self.target_encoding = TargetEncoding()
         self.adopt(self.kinds)
+        if self.unit_range is not None:  # it starts as 0 to 1, before any row
+            self.refit(np.zeros((0, n_columns)))
 
     def rebuild(self) -> None:
         waves = self.wave_columns.repeat(calendar.N_WAVES)

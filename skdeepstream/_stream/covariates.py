@@ -4,7 +4,10 @@ import numpy as np
 
 from .._data.rows import CATEGORY, TIME
 
-COMPARED_ROWS = 100
+_SIDE_ROWS = 100  # that are compared with as many others
+# A change of the targets is dated late if the model began to learn it, so its cause may be earlier.
+_LAGS = (0, 250, 500)
+COMPARED_ROWS = _SIDE_ROWS + _LAGS[-1] // 2  # twice so many are needed from before a change
 _MOSTLY, _SELDOM = 0.8, 0.3  # shares of the rows
 
 
@@ -14,14 +17,16 @@ def column_changed(values: np.ndarray, kinds: np.ndarray, n_since: int) -> bool:
     If so, targets that changed with it contradict nothing: the column explains them. A clock or an
     id is not steady, for it had other values in the rows before too.
     """
-    before = values[: max(len(values) - n_since, 0)][-2 * COMPARED_ROWS :]
-    if len(before) < 2:
-        return False
-    after = values[-n_since:][-COMPARED_ROWS:]
-    halves = np.array_split(before, 2)
-    is_steady = (_strangers(halves[0], halves[1], kinds) < _SELDOM) & (kinds != TIME)
-    # The change is dated only roughly, so the rows just before it are left out of this.
-    return bool((is_steady & (_strangers(halves[0], after, kinds) > _MOSTLY)).any())
+    after = values[-n_since:][-_SIDE_ROWS:]
+    for lag in _LAGS:
+        before = values[: max(len(values) - n_since - lag, 0)][-2 * _SIDE_ROWS :]
+        if len(before) < 2:
+            break
+        earlier, later = np.array_split(before, 2)
+        is_steady = (_strangers(earlier, later, kinds) < _SELDOM) & (kinds != TIME)
+        if (is_steady & (_strangers(earlier, after, kinds) > _MOSTLY)).any():
+            return True
+    return False
 
 
 def _strangers(known: np.ndarray, rows: np.ndarray, kinds: np.ndarray) -> np.ndarray:
