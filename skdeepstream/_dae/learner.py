@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from .._data.rows import Rows
+from .._features import leaks
 from .._kernels import Backend
 from .._nn import resize
 from .._nn.heads import Head
@@ -123,6 +124,8 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
             is_unit and update.chunk_error is not None
         ):
             self.refit_coding(n_learned=self.n_rows - len(new))
+            if self.settings.scaling == "auto":
+                self._hide_leaks(head)
         if is_new.any():
             counted = new if is_new.all() else new[np.flatnonzero(is_new)]
             outcomes, limit = head.outcomes(counted.targets), self.settings.max_categories
@@ -135,6 +138,19 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
         self._keep_up()
         self.experts.autoencoder.refit_decoder_gain(self.feed(self.replay.latest[-_GAIN_ROWS:]))
         self.n_uncoded = 0
+
+    def _hide_leaks(self, head: Head) -> None:
+        store, places = self.replay.store, self.replay.newest(len(self.replay.latest))
+        old, new = places[len(places) // 2 :][: leaks.BLOCK_ROWS], places[-leaks.BLOCK_ROWS :]
+        clocks = leaks.clock_columns(store.values[old], store.values[new[: len(old)]])
+        outcomes = head.outcomes(store.targets[places]) if len(clocks) else places
+        self.experts.encoder.hide(
+            [
+                column
+                for column in clocks
+                if leaks.is_leaking(store.values[places, column], outcomes)
+            ]
+        )
 
     def _carry_out(self, decision: Decision, head: Head) -> None:
         network, replay, settings, rng = (

@@ -43,12 +43,13 @@ class Encoder(Part, kind="encoder"):
     Unless ``scaling`` is ``"auto"``, numbers and times are only scaled.
     """
 
-    axes = {"kinds": ("column",), "wave_columns": (None,)}
+    axes = {"kinds": ("column",), "is_hidden": ("column",), "wave_columns": (None,)}
 
     def __init__(self, backend: Backend, scaling: str, n_columns: int) -> None:
         self.backend = backend
         self.scaling = scaling
         self.kinds = np.full(n_columns, NO_KIND, np.int8)  # NO_KIND is coded as a number is
+        self.is_hidden = np.zeros(n_columns, bool)  # and so read as missing: see ``leaks``
         self.ramps = Ramps(backend)
         self.unit_range = UnitRange(n_columns) if scaling == "unit" else None
         self.wave_columns = np.zeros(0, np.int64)
@@ -64,6 +65,7 @@ class Encoder(Part, kind="encoder"):
         encodings = self.sources.columns.repeat(len(HORIZONS) * (self.scaling == "auto"))
         self._blocks = [self.ramps.columns, waves, encodings]
         self._owners = np.concatenate(self._blocks)
+        self._hides_any = bool(self.is_hidden.any())
         self._categories = np.flatnonzero(self.kinds == CATEGORY)
         self._columns = np.arange(len(self.kinds))
         places = self.ramps.places(VALUE, self._columns)
@@ -88,15 +90,22 @@ class Encoder(Part, kind="encoder"):
         blocks = map(grown, old_sizes, self.block_sizes)
         return np.concatenate([b + s * (b >= 0) for b, s in zip(blocks, starts, strict=False)])
 
+    def hide(self, columns: list[int]) -> None:
+        self.is_hidden = np.bincount(columns, minlength=len(self.kinds)) > 0
+        self._hides_any = bool(columns)
+
+    def _shown(self, values: np.ndarray) -> np.ndarray:
+        return np.where(self.is_hidden, np.nan, values) if self._hides_any else values
+
     def encode(self, rows: Rows, encodings: np.ndarray | None = None) -> Inputs:
         """Stored rows come with their target ``encodings``, and others get today's."""
-        upload = self.backend.upload
-        slots, sparse = self.vocabulary.find(self.sources.keys(rows.values), rows.words)
+        upload, values = self.backend.upload, self._shown(rows.values)
+        slots, sparse = self.vocabulary.find(self.sources.keys(values), rows.words)
         if encodings is None:
             encodings = self.target_encoding.look_up(slots)
-        dense = [self.ramps.encode(upload(rows.values))]
+        dense = [self.ramps.encode(upload(values))]
         if len(self.wave_columns):
-            dense.append(upload(calendar.waves(rows.values.take(self.wave_columns, axis=1))))
+            dense.append(upload(calendar.waves(values.take(self.wave_columns, axis=1))))
         if len(self._blocks[-1]):
             dense.append(upload(encodings.reshape(len(encodings), -1)))
         x = self.backend.xp.concatenate(dense, axis=1) if dense[1:] else dense[0]
@@ -105,7 +114,7 @@ class Encoder(Part, kind="encoder"):
     def outline(self, values: np.ndarray) -> np.ndarray:
         """One float32 a column, to compare rows by: the scaled value, or for a category an
         arbitrary number of its own."""
-        scaled = HOST.ramps(values, self._columns, self._value_coding)
+        scaled = HOST.ramps(self._shown(values), self._columns, self._value_coding)
         if len(self._categories):
             spots = values[:, self._categories] % _N_SPOTS / _SPOT_SCALE
             scaled[:, self._categories] = np.fmax(spots, 0)
@@ -171,7 +180,7 @@ class Encoder(Part, kind="encoder"):
 
     def count(self, rows: Rows, limit: int) -> tuple[np.ndarray, np.ndarray]:
         """Count the rows' keys and words. Gives the slots with a new owner, and the rows' slots."""
-        matrix = self.sources.keys(rows.values)
+        matrix = self.sources.keys(self._shown(rows.values))
         needed = np.where(self.sources.reads == keys.NUMBER, _NUMBER_COUNT, 1)
         counted, counts = matrix.ravel(), needed[None].repeat(len(rows), axis=0).ravel()
         if rows.words is not None:

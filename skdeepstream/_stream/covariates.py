@@ -6,7 +6,7 @@ from .._data.rows import CATEGORY, TIME
 
 _SIDE_ROWS = 100  # that are compared with as many others
 # A change of the targets is dated late if the model began to learn it, so its cause may be earlier.
-_LAGS = (0, 250, 500)
+_LAGS = range(0, 1001, _SIDE_ROWS)
 COMPARED_ROWS = _SIDE_ROWS + _LAGS[-1] // 2  # twice so many are needed from before a change
 _MOSTLY, _SELDOM = 0.8, 0.3  # shares of the rows
 
