@@ -40,6 +40,7 @@ def backpropagate(network: Network, batch: Batch, first: int = 0, top: int | Non
         if batch.extra_slope is not None:
             batch.extra_slope[:, width:] = outputs[:, : network.n_direct]
         layers[-1].backward(inputs[-1], outputs, outputs)
+        layers[-1].gradient.decoder_bias.fill(0)  # the last step spoiled it
         slope = layers[-1].transposed(outputs)
     tied: list[Array] = []
     if batch.decoded_weights is not None:

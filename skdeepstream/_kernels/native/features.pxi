@@ -6,7 +6,9 @@ def ramps(values, columns, coding):
     cdef count n_rows = length(values), n_columns = length(values, 1), n = length(columns), i, j
     cdef bint is_single = cnp.PyArray_TYPE(<cnp.ndarray>values) == F32
     values, coding = ordered(values, F32 if is_single else F64), ordered(coding, F64)
-    cdef const char *cells = <const char *>cnp.PyArray_DATA(<cnp.ndarray>values)
+    cdef const char *cells = <const char *>data(
+        values, F32 if is_single else F64, n_rows * n_columns
+    )
     cdef const int64_t *places = indices(columns, n, n_columns)
     cdef const double *lines = <const double *>data(coding, F64, 5 * n)
     cdef cnp.ndarray out = empty(F32, n_rows, n), room = empty(F64, n_columns + n)
@@ -29,7 +31,7 @@ def cell_keys(values, columns, parts, is_rounded, uint64_t mixer, int column_bit
     """``HostKernels.cell_keys``."""
     values = ordered(values, F64)
     cdef count n_rows = length(values), n_columns = length(values, 1), n = length(columns), i, j
-    cdef const double *cells = <const double *>cnp.PyArray_DATA(<cnp.ndarray>values)
+    cdef const double *cells = <const double *>data(values, F64, n_rows * n_columns)
     cdef const int64_t *places = indices(columns, n, n_columns)
     cdef const double *units = <const double *>data(parts, F64, 3 * n)
     cdef const double *cycles = units + n

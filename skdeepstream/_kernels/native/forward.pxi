@@ -28,6 +28,8 @@ cdef Stack checked_stack(
     net.n_layers, net.n_parameters, net.widest = length(sizes) - 1, 0, 1
     net.sizes = indices(sizes, max(net.n_layers, 2) + 1, 2**28)
     for place in range(net.n_layers):
+        if not net.sizes[place]:
+            raise ValueError("A kernel was given a layer with no inputs.")
         net.n_parameters += (net.sizes[place] + 1) * (net.sizes[place + 1] + 1) - 1
         net.widest = max(net.widest, net.sizes[place + 1])
     net.state = <float *>data(state, F32, max(length(state), n_versions) * net.n_parameters, written)

@@ -267,7 +267,7 @@ def run_steps(
     cdef count most_rows = 0, n_groups = (n_steps + group_size - 1) // max(group_size, 1)
     for i in range(n_steps):
         most_rows = max(most_rows, edges[i + 1] - edges[i])
-        if edges[0] or edges[i + 1] < edges[i] or group_size < 1:
+        if edges[0] or edges[i + 1] <= edges[i] or group_size < 1:
             raise ValueError("A kernel was given batches that are not in order.")
     cdef const double *step_rates = <const double *>data(rates, F64, n_steps)
     cdef const double *step_weights = <const double *>data(decoded_weights, F64, n_steps)

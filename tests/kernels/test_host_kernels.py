@@ -1,0 +1,138 @@
+"""Each compiled kernel of the host against its NumPy reference, on odd shapes and odd values."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy.special import softmax
+
+from skdeepstream._features import calendar
+
+BITS, END = 20, np.iinfo(np.int64).max
+ODD_VALUES = [np.nan, 0.0, -0.0, 1e300, -1e300, 1e-310, 2.0**40 + 1, 0.1]
+pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
+
+
+@pytest.fixture(params=range(12))
+def rng(request):
+    return np.random.default_rng(request.param)
+
+
+def sizes(rng, n):
+    return rng.choice([0, 1, 2, 3, 7, 15, 16, 17, 37, 131], n).tolist()
+
+
+def cells(rng, n_rows, n_columns):
+    values = rng.normal(0, 3, (n_rows, n_columns))
+    return np.where(rng.random(values.shape) < 0.3, rng.choice(ODD_VALUES, values.shape), values)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_ramps(compiled, reference, rng, dtype):
+    n_rows, n_columns, n_ramps = sizes(rng, 3)
+    values = cells(rng, n_rows, n_columns + 1).astype(dtype)
+    columns, coding = rng.integers(n_columns + 1, size=n_ramps), rng.normal(size=(5, n_ramps))
+    coding[3] = coding[2] + rng.random(n_ramps)
+    coding[1, ::5] = 0
+    arguments = values, columns, coding
+    assert_allclose(compiled.ramps(*arguments), reference.ramps(*arguments), atol=1e-6)
+
+
+def test_cell_keys(compiled, reference, rng):
+    n_rows, n_columns, n_keys = sizes(rng, 3)
+    values, columns = cells(rng, n_rows, n_columns + 1), rng.integers(n_columns + 1, size=n_keys)
+    is_time = columns % 3 == 0
+    values[:, ::3] = np.where(np.isnan(values[:, ::3]), np.nan, rng.uniform(-4e9, 4e9, (n_rows, 1)))
+    parts = calendar.PARTS.take(rng.integers(calendar.N_PARTS, size=n_keys), axis=1) * is_time
+    arguments = values, columns, parts, columns % 3 == 1, 0x9E3779B97F4A7C15, BITS
+    assert_array_equal(compiled.cell_keys(*arguments), reference.cell_keys(*arguments))
+
+
+@pytest.mark.parametrize("largest", [50, 2**40, END], ids=["crowded", "low", "spread"])
+@pytest.mark.parametrize("has_words", [False, True])
+def test_find_slots(compiled, reference, rng, largest, has_words):
+    n_rows, width, n_known = sizes(rng, 3)
+    known = np.append(np.unique(rng.integers(largest, size=5 * n_known)), END)
+    slots = np.append(rng.permutation(len(known) - 1) - 1, -1).astype(np.int32)
+    keys = np.concatenate([known[:-1], rng.integers(largest, size=n_known + 1)])
+    words = None
+    if has_words:
+        counts = rng.integers(4, size=n_rows)
+        words = counts, rng.choice(keys, counts.sum()), rng.random(counts.sum(), np.float32)
+    arguments = rng.choice(keys, (n_rows, width)), words, known, slots, BITS
+    (ours, our_bags), (right, bags) = (b.find_slots(*arguments) for b in (compiled, reference))
+    for found, expected in zip([ours, *our_bags], [right, *bags], strict=True):
+        assert_array_equal(found, expected, strict=True)
+
+
+def test_distinct(compiled, rng):
+    values = rng.choice(rng.integers(-END, END, 40), 7 * sizes(rng, 1)[0])
+    found, places = compiled.distinct(values)
+    assert sorted(found) == sorted(set(values))
+    assert_array_equal(found[places], values)
+
+
+def test_target_encodings(compiled, reference, rng):
+    n_rows, width, n_slots = sizes(rng, 3)
+    sums = rng.normal(0, 20, (n_slots, 2, 3)).astype(np.float32)
+    sums[:, 0] = np.abs(sums[:, 0])
+    slots, dates = rng.integers(-1, n_slots, (n_rows, width)), rng.integers(9000, size=n_slots)
+    arguments = slots, sums, dates, 9000, np.array([1e5, 500, 10]), 5, 2
+    ours, right = (backend.target_encodings(*arguments) for backend in (compiled, reference))
+    assert_allclose(ours, right, rtol=1e-4, atol=1e-7, strict=True)
+
+
+@pytest.mark.parametrize("power", [1, 5, 12])
+def test_vote_shares(compiled, reference, rng, power):
+    n_rows, n_columns, n_places = sizes(rng, 3)
+    queries = rng.normal(size=(n_rows, n_columns + 1)).astype(np.float32)
+    columns = rng.permutation(n_columns + 1)[:16]
+    keys = rng.normal(size=(len(columns), n_places)).astype(np.float32)
+    if n_rows and n_places:
+        keys[:, 0] = queries[0, columns]
+    weights, priors = (rng.random(n, np.float32) for n in (len(columns), n_places))
+    arguments = queries, columns, keys, weights, priors * (rng.random() < 0.9), 0.1, power
+    ours, right = (backend.vote_shares(*arguments) for backend in (compiled, reference))
+    assert_allclose(ours, right, rtol=1e-4, atol=1e-12, strict=True)
+
+
+def test_probabilities(compiled, reference, rng):
+    n_rows, n_classes = sizes(rng, 2)
+    scores = rng.normal(0, 10.0 ** rng.integers(4), (3, n_rows, n_classes + 1)).astype(np.float32)
+    scores[0, :1, 0] = np.nan
+    right = softmax(scores.astype(np.float64), axis=-1)
+    for backend in (compiled, reference):
+        assert_allclose(backend.probabilities(scores), right, rtol=2e-5, atol=1e-30)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda k: k.ramps(np.ones((2, 3)), np.array([3]), np.ones((5, 1))),
+        lambda k: k.ramps(np.ones((2, 3)), np.array([-1]), np.ones((5, 1))),
+        lambda k: k.ramps(np.ones((2, 3)), np.array([0, 1]), np.ones((5, 1))),
+        lambda k: k.ramps(np.ones((2, 3, 0)), np.array([0]), np.ones((5, 1))),
+        lambda k: k.ramps(np.ones(3), np.array([0]), np.ones((5, 1))),
+        lambda k: k.cell_keys(np.ones((2, 1)), np.array([1]), np.ones((3, 1)), [True], 1, BITS),
+        lambda k: k.distinct(np.ones(3, np.int32)),
+        lambda k: k.distinct(np.arange(6)[::2]),
+        lambda k: k.find_slots(np.ones((1, 1), int), None, np.ones(0, int), np.ones(0, "i4"), BITS),
+        lambda k: k.find_slots(np.ones((1, 1), int), None, np.ones(2, int), np.ones(1, "i4"), BITS),
+        lambda k: k.find_slots(
+            np.ones((2, 0), int),
+            (np.array([1, 1]), np.ones(1, int), np.ones(1, "f4")),
+            np.array([END]),
+            np.ones(1, "i4"),
+            BITS,
+        ),
+        lambda k: k.target_encodings(
+            np.ones((1, 1), int), np.ones((1, 2, 2), "f4"), np.ones(2, int), 0, np.ones(2), 1, 1
+        ),
+        lambda k: k.vote_shares(
+            *(np.ones((1, 2), "f4"), np.array([0]), np.ones((1, 3), "f4")),
+            *(np.ones(1, "f4"), np.ones(4, "f4"), 0.1, 2),
+        ),
+    ],
+)
+def test_arrays_that_do_not_fit_are_refused(compiled, call):
+    with pytest.raises((ValueError, IndexError), match="kernel"):
+        call(compiled)
