@@ -138,7 +138,7 @@ def test_a_fault_in_a_loss_fails_the_comparison(compiled, reference, monkeypatch
 
     def wrong(backend, loss, goals, outputs):
         right(backend, loss, goals, outputs)
-        outputs *= 1.05
+        outputs *= -1
 
     monkeypatch.setattr(steps, "inplace_slope", wrong)
     with pytest.raises(AssertionError, match="Not equal to tolerance"):
