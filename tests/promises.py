@@ -40,7 +40,9 @@ from subjects import (
     teach_in_calls,
 )
 
-from skdeepstream._stream import drift
+from skdeepstream._nn import level
+from skdeepstream._stacking import conformal
+from skdeepstream._stream import drift, gate
 from skdeepstream._stream.lookout import columns, oddness
 
 
@@ -66,6 +68,13 @@ def check_any_call_size(estimator):
         assert ends_chunk or model.hidden_layer_sizes_ == widths
         if start >= 10 and (ends_chunk or is_autoencoder(model)):
             assert not np.array_equal(answer(model, X), before), f"row {start} taught nothing"
+
+    # A young model cuts a long call into parts, and must still learn each row once.
+    long_chunks = clone(estimator).set_params(chunk_size=1000)
+    assert (
+        long_chunks.partial_fit(X[:70], y[:70]).partial_fit(X[70:110], y[70:110]).n_samples_seen_
+        == 110
+    )
 
     # A later chunk's new class and new scale must not reach back to the earlier ones.
     X[2 * CHUNK :] *= 3
@@ -230,6 +239,9 @@ def check_refusal_changes_nothing(estimator):
 
 
 @mock.patch.object(drift, "_MEMORY", 500)  # so that it fills in the first half
+@mock.patch.object(level, "_REMEMBERED_ROWS", 500)
+@mock.patch.object(conformal, "_WINDOW", 300)
+@mock.patch.object(gate, "packed", np.asarray)  # its table has a fixed size, and packs while empty
 @mock.patch.multiple(oddness, _N_SCORES=200, _BLOCK=100)
 @mock.patch.object(columns, "BLOCK_ROWS", 100)  # so that as many rows wait after each call
 def check_bounded_memory(estimator):

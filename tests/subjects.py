@@ -136,8 +136,8 @@ def accuracy(model, X, y):
 
 
 def learner_of(model):
-    """An autoencoder's inner learner, with or without a read-out around it."""
-    return getattr(model._model, "learner", model._model)
+    """The learner inside an autoencoder's loop."""
+    return model._model.learner
 
 
 def fitted_attributes(model):

@@ -28,7 +28,8 @@ def learned(X, size, **params):
 
 
 def assert_sound(model):
-    assert np.isfinite(learner_of(model).trainer.network.state).all()
+    for network in learner_of(model).experts.networks:
+        assert np.isfinite(network.versions).all()
     assert np.isfinite(model.history_["reconstruction_loss"]).all()
 
 
@@ -69,7 +70,7 @@ def test_a_wild_first_row_of_a_wide_table(value, size):
     wild[0] = value
     model = learned(wild, size, hidden_layer_sizes=32)
     assert model.score(np.tile(X_TEST, 40), Y_TEST) > 0.9
-    assert (learner_of(model).coder.scaler.factor > 0.1).all()
+    assert (learner_of(model).outline(np.tile(X_TEST, 40)).std(axis=0) > 0.1).all()
 
 
 @each_call_size

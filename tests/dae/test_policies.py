@@ -9,10 +9,6 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from skdeepstream._dae.pools import RecentPool, Selection
-from skdeepstream._dae.q_learning import QCurve, QLearner
-from skdeepstream._dae.reinforced import INCREMENT, MERGE
-from skdeepstream._dae.signals import Signals, accuracy_reward, accuracy_step, utility
 from sklearn.datasets import load_iris
 from sklearn.gaussian_process import GaussianProcessRegressor
 from sklearn.gaussian_process.kernels import RBF, ConstantKernel
@@ -20,22 +16,21 @@ from sklearn.preprocessing import StandardScaler
 from subjects import CHUNK, blobs, learner_of, make
 
 from skdeepstream import MIDAEClassifier, RADAEClassifier, SDAEClassifier
-from skdeepstream._dae.policies import Decision, Observation
-from skdeepstream._kernels import get_backend
+from skdeepstream._dae import learner as autoencoder_learner
+from skdeepstream._dae.policies.base import Observation
+from skdeepstream._dae.policies.q_learning import QCurve, QLearner
+from skdeepstream._dae.policies.reinforced import INCREMENT, MERGE
+from skdeepstream._dae.policies.signals import Signals, accuracy_reward, accuracy_step, utility
 
-BACKEND = get_backend("cpu")
 
-
-def chunk(error, losses=(1.0,), pretraining=False, width=500, labels=(0, 0, 0, 0)):
-    """An observation of four rows, whose only value is their place in the chunk."""
-    pool = RecentPool(BACKEND, 1, 4, 0)
-    pool.add(np.arange(4.0)[:, None], np.array(labels), np.ones(4))
-    rows = Selection(pool, np.arange(4))
-    return Observation(4, error, np.array(losses, float), None, width, rows, pretraining)
+def chunk(error, losses=(1.0,), pretraining=False, width=500, labels=(0, 0, 0, 0), n_hard=0):
+    """An observation of four rows."""
+    losses = np.array(losses, float)
+    return Observation(4, error, losses, None, width, np.array(labels), n_hard, pretraining)
 
 
 def policy_of(estimator, width=100):
-    return estimator._new_policy(BACKEND, estimator._settings(1), 1, width)
+    return estimator._new_policy(estimator._settings(1), width)
 
 
 def trained_controller(world, n_steps=110, **params):
@@ -213,8 +208,7 @@ def test_midaes_mean_loss_is_of_10000_rows_whatever_the_pool(pool_size, n_betwee
     ordinary = chunk(0.1, [1] * 4, pretraining=True)
     for _ in range(n_between // 4):
         policy.decide(ordinary, None)
-    policy.decide(chunk(0.1, [0, 0, 0, 9]), None)
-    assert len(policy.hard) == n_hard
+    assert policy.decide(chunk(0.1, [0, 0, 0, 9]), None).hard_rows.sum() == n_hard
 
 
 def test_a_midae_of_format_1_keeps_its_mean_over_the_pools_size():
@@ -240,20 +234,30 @@ def test_midae_pools_the_rows_above_the_recent_mean_loss():
     estimator = MIDAEClassifier.from_paper(chunk_size=4, pool_size=8)
     policy = policy_of(estimator)
     policy.n_mean_rows = 8
-    for losses, pretraining, n_hard in [
-        ([0, 0, 0, 80], True, 0),
-        ([1, 1, 1, 9], False, 0),  # the mean of the last 8 rows is 11.5
-        ([9, 1, 9, 1], False, 2),  # 4
-        ([7, 7, 7, 7], False, 6),  # 6
-        ([1, 1, 9, 9], False, 8),  # 6; the pool is full, but not past it
+    policy.decide(chunk(0.1, [0, 0, 0, 80], pretraining=True), None)
+    n_hard = 0
+    for losses, hard, action in [
+        ([1, 1, 1, 9], [], "none"),  # the mean of the last 8 rows is 11.5
+        ([9, 1, 9, 1], [0, 2], "none"),  # 4
+        ([7, 7, 7, 7], [0, 1, 2, 3], "none"),  # 6
+        ([1, 1, 9, 9], [2, 3], "none"),  # 6; the pool is full, but not past it
+        ([1, 9, 1, 1], [1], "increment"),
     ]:
-        assert policy.decide(chunk(0.1, losses, pretraining), None) == Decision("none")
-        assert len(policy.hard) == n_hard
-    decision = policy.decide(chunk(0.1, [1, 9, 1, 1]), None)
-    assert (decision.action, decision.n_merged, decision.n_added) == ("increment", 20, 100)
-    trained_on = decision.pool.take(decision.pool.members()).rows
-    assert trained_on.ravel().tolist() == [0, 2, 0, 1, 2, 3, 2, 3, 1]
-    assert len(policy.hard) == 0
+        decision = policy.decide(chunk(0.1, losses, n_hard=n_hard), None)
+        assert (np.flatnonzero(decision.hard_rows).tolist(), decision.action) == (hard, action)
+        n_hard += len(hard)
+    assert (decision.n_merged, decision.n_added, decision.pool) == (20, 100, "hard")
+
+
+def test_midaes_pool_gathers_badly_reconstructed_rows_and_is_emptied_by_an_increment():
+    X, y = blobs(8 * CHUNK)
+    model, sizes = make(MIDAEClassifier, "deep", pool_size=3 * CHUNK // 2), []
+    for rows in np.split(np.arange(len(y)), 8):
+        sizes.append(len(learner_of(model.partial_fit(X[rows], y[rows])).replay.hard))
+    has_grown = model.history_["action"] == "increment"
+    assert has_grown.any()
+    assert_array_equal(np.array(sizes)[has_grown], 0)
+    assert 0 < max(sizes) <= model.pool_size
 
 
 def test_midae_adds_more_while_the_error_falls_and_fewer_once_it_stalls():
@@ -297,18 +301,18 @@ def test_the_papers_reward_follows_from_the_history():
 @pytest.mark.parametrize("action", ["newest", "pool", "unlabelled"])
 def test_no_step_is_left_with_a_few_rows(action, monkeypatch):
     X, y = blobs(66)
-    model = SDAEClassifier(8, batch_size=32, replay_rows=0, self_training=0.0, regularization=0.0)
-    model.partial_fit(X, y)
-    learner, sizes = learner_of(model), []
-    monkeypatch.setattr(
-        learner.trainer, "learn", lambda lesson, *_: sizes.extend(np.diff(lesson.stops).tolist())
-    )
-    {
-        "newest": lambda: model.partial_fit(X, y),
-        "pool": lambda: learner._carry_out(Decision("pool", pool="recent", max_rows=66)),
-        "unlabelled": lambda: model.partial_fit_unlabeled(X),
-    }[action]()
-    assert sizes == [22, 22, 22]
+    options = {"batch_size": 32, "replay_rows": 0, "self_training": 0.0, "regularization": 0.0}
+    model = RADAEClassifier(8, chunk_size=66 if action == "pool" else 500, **options)
+    if action != "pool":
+        model.partial_fit(X, y)
+    sizes = []
+
+    def record(network, head, lesson, *_):
+        sizes.extend(np.diff(lesson.stops).tolist())
+
+    monkeypatch.setattr(autoencoder_learner, "train", record)
+    model.partial_fit_unlabeled(X) if action == "unlabelled" else model.partial_fit(X, y)
+    assert sizes == [22, 22, 22] * (2 if action == "pool" else 1)  # Pool precedes the new rows
 
 
 def test_the_controls():

@@ -88,9 +88,10 @@ BAD_LABELS = {
     "intervals": (pd.cut(y, 2), "Interval objects"),
     "too few": (y[1:], "45 rows and y has 44 labels"),
     "too many": (np.append(y, 0), "45 rows and y has 46 labels"),
-    "one-hot": (np.eye(3)[y], "should be a 1d array"),
     "bare label": (1, "Put a single label in a list"),
 }
+# The autoencoders take a table of 0 and 1 as several labels, unless they have learned classes.
+ONE_HOT = {"one-hot": (np.eye(3)[y], "should be a 1d array|y has 3 target")}
 BAD_WEIGHTS = {
     "negative": (ending_in(np.ones(len(y)), -1), "negative"),
     "NaN": (ending_in(np.ones(len(y)), np.nan), "NaN"),
@@ -132,11 +133,13 @@ def test_bad_rows_labels_and_weights(estimator):
     model, twin = clone(estimator), clone(estimator)
     taken = TAKEN_BY_STREAM_ESTIMATORS if "chunk_size" in model.get_params() else ()
     bad_rows = {case: bad for case, bad in BAD_ROWS.items() if case not in taken}
-    for _ in ("unfitted", "fitted"):
+    for stage in ("unfitted", "fitted"):
         learners = learning_methods(model)
         assert_all_refused(bad_rows, lambda bad, f=learners: calls_with_rows(model, bad, f))
         for learn in learners if is_classifier(model) else []:
-            assert_all_refused(BAD_LABELS, lambda bad, f=learn: [lambda: f(X, bad)])
+            takes_tables = is_autoencoder(model) and (stage == "unfitted" or learn == model.fit)
+            bad_labels = BAD_LABELS if takes_tables else BAD_LABELS | ONE_HOT
+            assert_all_refused(bad_labels, lambda bad, f=learn: [lambda: f(X, bad)])
             assert_all_refused(
                 BAD_WEIGHTS, lambda bad, f=learn: [lambda: f(X, y, sample_weight=bad)]
             )

@@ -6,14 +6,13 @@ import numpy as np
 import promises
 import pytest
 from scipy import sparse
-from skdeepstream._stacking.learner import Readout
 from subjects import learner_of, make
 
 from skdeepstream import SDAEClassifier
-from skdeepstream._dae.trainer import Trainer
+from skdeepstream._dae.learner import AutoencoderLearner
 from skdeepstream._data.classes import Classes
-from skdeepstream._stacking import learner
 from skdeepstream._state.parts import new_generator
+from skdeepstream._stream import model as loop
 from skdeepstream._stream.history import History
 
 FAULTS = []
@@ -29,7 +28,7 @@ def breaks(check, owner, name):
     return register
 
 
-@breaks(promises.check_any_call_size, Readout, "room")
+@breaks(promises.check_any_call_size, loop.StreamModel, "room")
 def counts_chunks_from_each_call(room, self):
     return self.settings.chunk_size
 
@@ -61,7 +60,7 @@ def learns_before_checking_the_rest(partial_fit, self, X, y, **kwargs):
     return partial_fit(self, X, y, **kwargs)
 
 
-@breaks(promises.check_refusal_changes_nothing, learner, "rolled_back_on_failure")
+@breaks(promises.check_refusal_changes_nothing, loop, "rolled_back_on_failure")
 def does_not_undo_a_diverged_chunk(rolled_back_on_failure, owner):
     return nullcontext()
 
@@ -82,15 +81,16 @@ def keeps_all_history(appended, self, entry, limit):
     return appended(self, entry, 10**9)
 
 
-@breaks(promises.check_reproducible, Trainer, "learn")
-def seeds_every_call(learn, self, *args, **kwargs):
-    learn(self, *args, **kwargs)
+@breaks(promises.check_reproducible, AutoencoderLearner, "update")
+def seeds_every_call(update, self, *args):
+    details = update(self, *args)
     self.rng = new_generator(0)
+    return details
 
 
 @breaks(promises.check_reproducible, SDAEClassifier, "predict_proba")
 def draws_noise_to_predict(predict_proba, self, X):
-    learner_of(self).trainer.rng.random()
+    learner_of(self).rng.random()
     return predict_proba(self, X)
 
 
@@ -102,7 +102,7 @@ def fills_holes_in_the_callers_array(partial_fit, self, X, y, **kwargs):
 @breaks(promises.check_saved_model_resumes, SDAEClassifier, "__setstate__")
 def loses_the_generator(setstate, self, state):
     setstate(self, state)
-    learner_of(self).trainer.rng = new_generator(0)
+    learner_of(self).rng = new_generator(0)
 
 
 @breaks(promises.check_saved_model_resumes, SDAEClassifier, "__getstate__")

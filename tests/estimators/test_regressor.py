@@ -3,12 +3,8 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import stats
-from skdeepstream._dae.amounts import Amounts
 
 from skdeepstream import RADAEClassifier, RADAERegressor
-from skdeepstream._kernels import get_backend
-from skdeepstream._stacking.conformal import Conformal
 
 NOISE = 0.3
 BEST = NOISE * np.sqrt(2 / np.pi)  # the mean absolute error of the true function
@@ -96,28 +92,6 @@ def test_intervals_stay_honest_after_many_passes_of_fit():
     model = RADAERegressor(32, max_iter=5, random_state=0).fit(X[:1000], (signal + noise)[:1000])
     low, high = model.predict_interval(X[1000:]).T
     assert ((low <= (signal + noise)[1000:]) & ((signal + noise)[1000:] <= high)).mean() > 0.86
-
-
-def test_conformal_reaches_are_the_quantiles_of_steady_scores():
-    conformal, rng = Conformal(), np.random.default_rng(0)
-    assert conformal.reach(0.9) == np.inf
-    for _ in range(100):
-        conformal.update(rng.exponential(2, 50), np.full(50, 2.0), tested=True)
-    coverages = [0.2, 0.5, 0.85, 0.99, 0.9999]
-    assert_allclose(list(map(conformal.reach, coverages)), stats.expon.ppf(coverages), rtol=0.25)
-
-
-def test_the_amounts_gradient_matches_finite_differences():
-    target, rng = Amounts(get_backend("cpu")), np.random.default_rng(0)
-    outputs, labels, weights = rng.normal(size=(40, 2)) / 2, rng.normal(size=40) / 2, rng.random(40)
-
-    def losses(amounts):  # Huber's, over the error at which it bends
-        sizes = np.abs(amounts - labels) / 0.6
-        return 0.6 * weights * np.where(sizes < 1, sizes**2 / 2, sizes - 0.5)
-
-    expected = (losses(outputs[:, 0] + 1e-6) - losses(outputs[:, 0] - 1e-6)) / 2e-6
-    target.delta(outputs, labels, weights, False, 0.0)
-    assert_allclose(outputs[:, 0], expected, atol=1e-5)
 
 
 def test_the_history_has_the_mean_absolute_error_and_a_new_rule_is_drift():

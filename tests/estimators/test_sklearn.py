@@ -22,8 +22,7 @@ WEIGHTS_ARE_NOT_REPEATS = {
     expected_failed_checks=lambda estimator: WEIGHTS_ARE_NOT_REPEATS,
 )
 def test_scikit_learn_check(estimator, check, monkeypatch):
-    is_numpy = True
-    if is_numpy and check.func.__name__ == "check_methods_sample_order_invariance":
+    if check.func.__name__ == "check_methods_sample_order_invariance":
         # BLAS rounds a float32 row by its place, and the check asks for more than float32 holds.
         close = partial(estimator_checks.assert_allclose_dense_sparse, rtol=1e-6)
         monkeypatch.setattr(estimator_checks, "assert_allclose_dense_sparse", close)

@@ -1,7 +1,6 @@
 """The autoencoders learn categories, text, times and awkward numbers, and keep their promises."""
 
 import pickle
-from copy import deepcopy
 
 import numpy as np
 import pandas as pd
@@ -10,16 +9,12 @@ import pyarrow as pa
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
-from skdeepstream._dae.gradient import Batch, Gradient, Objective
-from skdeepstream._features.records import UNSEEN, Records
 from sklearn.base import clone
 from sklearn.datasets import load_digits
 from sklearn.feature_extraction.text import HashingVectorizer
 from subjects import SAVERS, answer, learner_of, refused, teach_in_calls
 
 from skdeepstream import MIDAEClassifier, RADAEClassifier, RADAERegressor, SDAEClassifier
-from skdeepstream._dae import resize
-from skdeepstream._kernels import get_backend
 from skdeepstream.compat import to_river
 from skdeepstream.datasets import make_frame_stream
 
@@ -142,59 +137,11 @@ def test_one_word_among_many_decides(letters, space, hashed):
 def test_wide_rows_pay_for_no_bins():
     X = np.random.default_rng(0).normal(size=(200, 64))
     model = SDAEClassifier(8).partial_fit(X, X[:, 0] > 0)
-    assert learner_of(model).trainer.network.sizes[0] == 64
-
-
-def test_resizing_carries_the_categories_along():
-    X, y = parcels(MODELS[0], 200)
-    model = SDAEClassifier(12, averaging_rows=0, readout_window=0, random_state=0).partial_fit(X, y)
-    before, network = model.predict_proba(X), learner_of(model).trainer.network
-    silenced = deepcopy(model)
-    learner_of(silenced).trainer.network.embedding.weights[:, :12] = 0
-    assert np.abs(silenced.predict_proba(X) - before).max() > 0.01
-    resize.increment(network, 1, np.random.default_rng(0))
-    for layers in map(network.layers, (0, 1)):  # the new unit becomes a twin of unit 3
-        layers.weights[0][:, 12], layers.biases[0][12] = (
-            layers.weights[0][:, 3],
-            layers.biases[0][3],
-        )
-        layers.weights[1][[3, 12]] = layers.weights[1][3] / 2
-    network.embedding.weights[:, 12] = network.embedding.weights[:, 3]
-    resize.merge(network, np.array([[12], [3]]))
-    assert_allclose(model.predict_proba(X), before, atol=1e-5)
-
-
-def test_the_embeddings_gradient_matches_finite_differences():
-    X, y = parcels(MODELS[0], 40)
-    network = learner_of(SDAEClassifier(6, activation="tanh").partial_fit(X, y)).trainer.network
-    rng = np.random.default_rng(0)
-    x, extra = (rng.normal(size=(5, n)).astype(np.float32) for n in (network.sizes[0], 8))
-    labels, deltas = np.arange(5) % 2, np.zeros_like(extra)
-    batch = Batch(x, labels, np.ones(5, np.float32), None, extra=extra, extra_delta=deltas)
-    Gradient(network).hybrid(network, batch, Objective(0.0, False, 0.0), rng)
-
-    def losses(shift):
-        outputs = network.logits(x, extra=extra + shift)
-        get_backend("cpu").softmax(outputs)
-        return -np.log(outputs[np.arange(5), labels].astype(np.float64))
-
-    steps = np.eye(8, dtype=np.float32) / 100
-    expected = np.transpose([50 * (losses(step) - losses(-step)) for step in steps])
-    assert_allclose(deltas, expected, atol=1e-3)
-
-
-def test_a_record_is_the_shrunken_mean_of_the_earlier_outcomes():
-    records = Records()
-    records.clear(np.arange(3))
-    slots = np.repeat([0, 1], 300)[:, None]
-    records.count(slots, slots[:, 0] * 2.0, np.ones(600))  # standardised, -1 and 1
-    given = records.look_up(np.array([[0], [1], [2], [-1]]))
-    assert_allclose(np.sinh(given[:2, 0]) / 2, np.array([-300, 300]) / 305, rtol=1e-3)
-    assert_array_equal(given[2:], [[UNSEEN, 0]] * 2)
+    assert len(learner_of(model).experts.encoder.owners) == 64
 
 
 @pytest.mark.parametrize("max_iter", [1, 6])
-def test_records_leak_no_label(max_iter):
+def test_target_encodings_leak_no_label(max_iter):
     X, y = numbers(2000)
     noise = np.random.default_rng(1).integers(400, size=2000).astype(str)
     frame = pd.DataFrame(X).add_prefix("x").assign(shop=np.char.add("shop-", noise))

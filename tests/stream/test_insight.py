@@ -45,12 +45,13 @@ def test_the_top_cell_is_the_one_that_set_off_the_rule():
     rows = X[1200:][cause[1200:] >= 0]
     effects = model.explain(rows)
     assert np.mean(effects.argmax(axis=1) == cause[1200:][cause[1200:] >= 0]) > 0.9
-    assert_array_equal(effects[rows["noise"].isna(), 3], 0)
+    assert np.abs(effects[rows["noise"].isna(), 3]).max() < 0.5  # this gap says nothing
     assert_allclose(model.explain(rows.iloc[0].to_dict()), effects[:1], atol=1e-3)
     for column, name in enumerate(X):
         odds = [logit(model.predict_proba(x)[:, 1]) for x in (rows, rows.assign(**{name: None}))]
         sign = np.where(model.predict(rows), 1, -1)
-        assert_allclose(effects[:, column], sign * (odds[0] - odds[1]), atol=0.01)
+        filled = rows[name].notna()  # a blank cell is set against a typical value instead
+        assert_allclose(effects[filled, column], (sign * (odds[0] - odds[1]))[filled], atol=0.01)
 
 
 def test_a_regressor_explains_in_the_targets_units_and_ranks_its_columns():

@@ -11,7 +11,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from river import checks
 from sklearn.base import clone
-from subjects import SAVERS, assert_same_future, blobs, leaves, make, through_pickle
+from subjects import SAVERS, assert_same_future, blobs, learner_of, leaves, make, through_pickle
 
 from skdeepstream import MIDAEClassifier, RADAEClassifier, RADAERegressor, SDAEClassifier
 from skdeepstream._state.packing import packed, unpacked
@@ -85,7 +85,7 @@ def test_a_snapshot_refuses_every_change_even_after_saving_but_its_clone_learns(
 def test_a_snapshot_without_rows_has_none_raw_or_scaled(n_rows):
     X, y = blobs(n_rows)
     model = make(RADAEClassifier).partial_fit(X[:-1], y[:-1]).partial_fit(X[-1:], y[-1:])
-    scaled = model._model.learner.coder.outline(X)[-1]
+    scaled = learner_of(model).outline(X)[-1]
 
     def has_scaled_row(each):
         arrays = [a for a in arrays_in(vars(each)) if a.dtype == np.float32]

@@ -5,14 +5,14 @@ from copy import deepcopy
 import numpy as np
 import pytest
 from scipy.stats import norm
-from skdeepstream._dae.arrivals import Arrivals
-from skdeepstream._dae.pools import RecentPool
 from sklearn.datasets import load_breast_cancer, make_moons
+from sklearn.metrics import log_loss
 from small_models import each_stream_classifier, small_model
-from subjects import assert_same_future, learner_of, teach_in_calls, through_pickle
+from subjects import assert_same_future, teach_in_calls, through_pickle
 
 import skdeepstream
 from skdeepstream import DBNClassifier, RADAEClassifier, SDAEClassifier
+from skdeepstream._dae.replay import Replay
 from skdeepstream._stacking.window import Window
 
 
@@ -98,9 +98,8 @@ def test_an_outage_does_no_harm(outage, size):
     model = SDAEClassifier(32, random_state=0).partial_fit(X[:1500], y[:1500])
     usual = model.score(X[2500:], y[2500:])
     teach_in_calls(model, np.broadcast_to(outage, (1000, 10)), y[1500:2500], size)
-    own_network = learner_of(model).probabilities(X[2500:]).argmax(axis=1)
-    own_network = model._classes.by_number()[own_network] == y[2500:]
-    assert model.score(X[2500:], y[2500:]) > max(usual - 0.03, own_network.mean() - 0.01)
+    own_networks = model.snapshot(keep_rows=False).score(X[2500:], y[2500:])  # without the stacker
+    assert model.score(X[2500:], y[2500:]) > max(usual - 0.03, own_networks - 0.01)
 
 
 @pytest.mark.parametrize("table", [blobs(1200), load_breast_cancer(return_X_y=True)])
@@ -149,25 +148,6 @@ def test_rows_sorted_by_class_need_no_special_setting():
     assert default.score(X[3000:], y[3000:]) > max(plain.score(X[3000:], y[3000:]) - 0.02, 0.7)
 
 
-@pytest.mark.parametrize(
-    ("labels", "is_sorted"),
-    [
-        ([0] * 50 + [1] * 50, True),
-        ([0, 1] * 50 + [2, 3] * 50, True),
-        ([0] * 50 + [1] * 50 + [0] * 50, False),  # it came back
-        ([0] * 50 + [1] * 10 + [0] * 200, False),  # a burst
-        ([0] * 50 + [1] * 500, False),  # the new normal
-        ([0, 1, 2] * 50, False),
-    ],
-)
-@pytest.mark.parametrize("size", [1, 7, 1000])
-def test_what_counts_as_sorted(labels, is_sorted, size):
-    arrivals = Arrivals().widened(4)
-    for start in range(0, len(labels), size):
-        arrivals = arrivals.after(np.array(labels[start : start + size]))
-    assert arrivals.is_sorted == is_sorted
-
-
 @each_stream_classifier
 @pytest.mark.parametrize("n_before", [0, 60])
 def test_classes_declared_with_weightless_rows_are_kept(name, n_before):
@@ -181,7 +161,7 @@ def test_classes_declared_with_weightless_rows_are_kept(name, n_before):
 
 
 @pytest.mark.parametrize(
-    ("owner", "method", "n_rows"), [(Window, "stage", 1), (RecentPool, "add", 40)]
+    ("owner", "method", "n_rows"), [(Window, "extended", 1), (Replay, "add", 40)]
 )
 def test_an_interrupt_while_rows_are_stored_is_undone(owner, method, n_rows, monkeypatch):
     X, y = blobs(300, 5)
@@ -199,7 +179,7 @@ def test_an_interrupt_while_rows_are_stored_is_undone(owner, method, n_rows, mon
     assert_same_future(model, twin)
 
 
-@pytest.mark.parametrize(("spread", "least", "most"), [(4.0, 0.08, 0.1), (0.0, 0.0, 0.01)])
-def test_labels_are_smoothed_only_as_far_as_they_are_clean(spread, least, most):
-    model = teach_in_calls(SDAEClassifier(16, random_state=0), *blobs(2000, spread=spread), 100)
-    assert least <= learner_of(model).trainer.most_smoothing <= most
+def test_labels_that_are_all_noise_get_no_sure_answers():
+    X, y = blobs(3000, spread=0.0)
+    model = teach_in_calls(SDAEClassifier(16, random_state=0), X[:2000], y[:2000], 100)
+    assert log_loss(y[2000:], model.predict_proba(X[2000:])) < np.log(3) + 0.03
