@@ -20,12 +20,17 @@ import time
 from unittest.mock import patch
 
 import numpy as np
-from skdeepstream._dae.gradient import Batch, Gradient, Objective
-from skdeepstream._dae.network import Network
 from threadpoolctl import threadpool_info
 
 from skdeepstream import AdaptiveDBNClassifier, SDAEClassifier
+from skdeepstream._features.encoder import Inputs
 from skdeepstream._kernels import get_backend
+from skdeepstream._nn.heads import Classes, Goals
+from skdeepstream._nn.layers import LIVE
+from skdeepstream._nn.network import Network
+from skdeepstream._nn.resize import reindex_outputs
+from skdeepstream._nn.training import Lesson, Recipe, train
+from skdeepstream._state.axes import grown
 from skdeepstream._state.parts import new_generator
 
 CORRUPTION, RECONSTRUCTION_WEIGHT, RATE = 0.25, 0.002, 0.001
@@ -75,21 +80,34 @@ class Step:
 
     def __init__(self, backend, sizes, X, labels, corruption=CORRUPTION):
         self.backend, self.rng = backend, new_generator(0)
-        self.network = Network(backend, list(sizes), "relu", "rmsprop", False, self.rng)
-        self.gradient = Gradient(self.network)
+        self.network = Network(backend, list(sizes[:-1]), "relu", "rmsprop", False, self.rng)
+        reindex_outputs(self.network, grown(0, sizes[-1]))
+        self.x, self.labels = backend.upload(X), backend.upload(labels)
         shares = backend.upload(np.full(len(X), 1 / len(X), np.float32))
-        self.batch = Batch(backend.upload(X), backend.upload(labels), shares, shares)
-        self.objective = Objective(corruption, False, RECONSTRUCTION_WEIGHT)
+        goals = Goals(backend.upload(np.eye(sizes[-1], dtype=np.float32)[labels]), shares[:, None])
+        inputs = Inputs(self.x, None, np.zeros((len(X), 0, 0), np.float32))
+        self.lesson = Lesson(inputs, np.arange(sizes[0]), goals, shares, [0, len(X)])
+        self.head = Classes()
+        self.recipe = Recipe(
+            rate=RATE,
+            embedding_rates=(0.0, 0.0),
+            decay=0.0,
+            corruption=corruption,
+            hidden_keys=0.0,
+            dropout=0.0,
+            reconstruction_weight=RECONSTRUCTION_WEIGHT,
+            reconstruction_interval=1,
+            averaging=0.0,
+        )
 
     def __call__(self):
-        gradient = self.gradient.hybrid(self.network, self.batch, self.objective, self.rng)
-        self.network.step(gradient, RATE)
+        train(self.network, self.head, self.lesson, self.recipe, self.rng)
 
     def wait(self):
-        self.backend.download(self.batch.labels[:1])
+        self.backend.download(self.labels[:1])
 
     def bare_products(self):
-        """A function that repeats the step's matrix products, on its buffers, and nothing else."""
+        """A function that repeats the step's matrix products, on its operands, and nothing else."""
         matmul = self.backend.matmul
         with patch.object(self.backend, "matmul", wraps=matmul) as spy:
             self()
@@ -107,9 +125,13 @@ class TorchStep:
             return torch.tensor(step.backend.download(array), device=device)
 
         torch.set_float32_matmul_precision("high" if uses_tf32() else "highest")
-        self.torch, self.corruption = torch, step.objective.corruption
-        self.layers = [[copied(a).requires_grad_() for a in part] for part in step.network.layers()]
-        self.x, self.labels = copied(step.batch.x), copied(step.batch.labels)
+        self.torch, self.corruption = torch, step.recipe.corruption
+        weights, biases, decoder_biases = (
+            [copied(array).requires_grad_() for array in part]
+            for part in zip(*(layer.version(LIVE) for layer in step.network.layers), strict=True)
+        )
+        self.layers = [weights, biases, decoder_biases[:-1]]  # nothing decodes the outputs
+        self.x, self.labels = copied(step.x), copied(step.labels)
         parameters = [array for part in self.layers for array in part]
         self.optimiser = torch.optim.RMSprop(parameters, RATE)
 

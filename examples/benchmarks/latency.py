@@ -8,6 +8,7 @@ it on an idle one all the same. BLAS gets one thread.
 """
 
 import argparse
+import math
 import time
 from concurrent.futures import ThreadPoolExecutor
 
@@ -57,19 +58,22 @@ def as_dicts(frame, y):
 
 
 def floors(model):
-    """Microseconds a row to predict and to learn, if the network's multiplications were all, and
-    ran as fast as BLAS does them on 480 rows at once. The network is the one the stream ended with.
+    """Microseconds a row to predict and to learn, if the networks' multiplications were all, and
+    ran as fast as BLAS does them on 480 rows at once. The networks are those the stream ended with.
     """
-    settings = model._model.settings
-    n_inputs, width, n_outputs = model._model.learner.trainer.network.sizes
-    x, weights = np.ones((480, n_inputs), np.float32), np.ones((n_inputs, width), np.float32)
+    learner = model._model.learner
+    settings, networks = learner.settings, learner.experts.networks
+    sizes = [[math.prod(layer.weights.shape[1:]) for layer in each.layers] for each in networks]
+    weights = np.ones(networks[0].layers[0].weights.shape[1:], np.float32)
+    x = np.ones((480, len(weights)), np.float32)
     out = x @ weights
     fastest = each_call(lambda: np.matmul(x, weights, out=out), [()] * 50).min()
-    first, last = n_inputs * width, width * n_outputs
-    predicting = 2 * (first + last)  # by the live weights and by their average
-    step = (2 + 3 * settings.reconstruction_share) * first + 3 * last
+    first, rest = sum(own[0] for own in sizes), sum(sum(own[1:]) for own in sizes)
+    predicting = 2 * (first + rest)  # by the live weights and by their average
+    decoding = 3 * settings.reconstruction_share * sum(sizes[0][:-1])  # the autoencoder's alone
+    step = 2 * first + 3 * rest + decoding
     learning = predicting + step * (1 + settings.replay_rows / settings.batch_size)
-    return np.array([predicting, learning]) * fastest / (480 * first)
+    return np.array([predicting, learning]) * fastest / (480 * weights.size)
 
 
 def each_call(function, calls):

@@ -20,14 +20,14 @@ import numpy as np
 from _data import STREAMS, load_stream
 from _models import OURS, build
 from _protocols import drifting_images, predict_then_learn
-from skdeepstream._dae.gradient import Batch
-from skdeepstream._dae.reinforced import ReinforcedPolicy
+from gpu_step import Step
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
 
-from skdeepstream import RADAEClassifier, SDAEClassifier
+from skdeepstream import RADAEClassifier
 from skdeepstream._dae import learner
-from skdeepstream._dae.trainer import Regime
+from skdeepstream._dae.policies.reinforced import ReinforcedPolicy
+from skdeepstream._kernels import get_backend
 
 
 def seconds(run, *arguments, **options):
@@ -41,29 +41,19 @@ def step(args):
     yield ["Rows reconstructed", "Bare products, ms", "Our step, ms", "Ratio"]
     rng = np.random.default_rng(0)
     X, y = rng.random((1000, 784), np.float32), rng.integers(10, size=1000)
-    for share in (0, 0.125, 1):
-        options = {"reconstruction_share": share} if share else {"reconstruction_weight": 0.0}
-        model = SDAEClassifier(500, batch_size=1000, readout_window=0, **options).partial_fit(X, y)
-        trainer = model._model.trainer
-        batch = Batch(model._model.coder.outline(X), y, np.full(1000, 1e-3, np.float32), None)
-        step = (trainer.train, batch, trainer.settings.corruption, Regime())
-        n = 1000 + int(1000 * share)
-        shapes = (n, 784), (n, 500), (1000, 10), (784, 500), (500, 10), (784, 500), (500, 10)
-        x, h, p, w, v, dw, dv = (rng.random(shape, np.float32) for shape in shapes)
-        delta = h.copy()
-
-        def products(x=x, h=h, p=p, w=w, v=v, dw=dw, dv=dv, delta=delta):
-            np.matmul(x[:1000], w, out=h[:1000])
-            np.matmul(h[:1000], v, out=p)
-            np.matmul(h[:1000].T, p, out=dv)
-            np.matmul(p, v.T, out=delta[:1000])
-            if len(x) > 1000:
-                np.matmul(h[1000:], w.T, out=x[1000:])
-                np.matmul(x[1000:], w, out=delta[1000:])
-            np.matmul(x.T, delta, out=dw)
-
-        rounds = [(seconds(products), seconds(*step)) for _ in range(2 if args.quick else 40)]
-        bare, ours = 1000 * np.median(rounds, axis=0)
+    n_steps = 1 if args.quick else 8
+    for share in (0, 0.125, 1):  # of the steps, each of which then reconstructs all its rows
+        one_step = Step(get_backend("cpu"), (784, 500, 10), X, y)
+        changes = (
+            {"reconstruction_interval": round(1 / share)} if share else {"reconstruction_weight": 0}
+        )
+        one_step.recipe = one_step.recipe._replace(**changes)
+        products = [one_step.bare_products() for _ in range(n_steps)]
+        rounds = [
+            (sum(map(seconds, products)), sum(seconds(one_step) for _ in products))
+            for _ in range(2 if args.quick else 9)
+        ]
+        bare, ours = 1000 * np.median(rounds, axis=0) / n_steps
         yield [f"{share:.1%}", f"{bare:.1f}", f"{ours:.1f}", f"{ours / bare:.2f}"]
 
 
@@ -145,7 +135,7 @@ def long_run(args):
 
     window = stops[0] // 2  # the chunks before each stop that are timed
     with (
-        timed(learner, "halving_cost"),
+        timed(learner, "halving_trial"),
         timed(ReinforcedPolicy, "decide"),
         warnings.catch_warnings(),
     ):

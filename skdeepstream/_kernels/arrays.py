@@ -45,14 +45,14 @@ class Arrays(ABC):
     def matmul(self, a: Array, b: Array, out: Array = None) -> Array:
         """``a @ b`` for matrices, either of which may be transposed; ``out`` is C-ordered."""
 
+    @abstractmethod
     def sparse_matrix(
         self, sizes: np.ndarray, columns: np.ndarray, values: np.ndarray, n_columns: int
     ) -> Array:
-        """Something that multiplies as the matrix whose rows have, in turn, so many of these
-        entries, in distinct columns. On a card, a few hundred rows are as quick dense."""
-        matrix = np.zeros((len(sizes), n_columns), np.float32)
-        matrix[np.arange(len(sizes)).repeat(sizes), columns] = values
-        return self.upload(matrix)
+        """The matrix whose rows have, in turn, so many of these entries, in distinct columns.
+
+        All that it need offer is ``matrix @ dense`` and ``matrix.T @ dense``, in float32.
+        """
 
 
 class NumpyArrays(Arrays):
@@ -80,6 +80,8 @@ class NumpyArrays(Arrays):
         self, sizes: np.ndarray, columns: np.ndarray, values: np.ndarray, n_columns: int
     ) -> Array:
         if len(sizes) * n_columns < _FEWEST_SPARSE_CELLS:
-            return super().sparse_matrix(sizes, columns, values, n_columns)
+            matrix = np.zeros((len(sizes), n_columns), np.float32)
+            matrix[np.arange(len(sizes)).repeat(sizes), columns] = values
+            return matrix
         bounds = np.concatenate([[0], sizes.cumsum()])
         return sparse.csr_array((values, columns, bounds), (len(sizes), n_columns))

@@ -1,4 +1,4 @@
-"""Kernels of feed-forward layers: noise, activations, losses and optimiser steps.
+"""Kernels of feed-forward layers: activations, losses and optimiser steps.
 
 Arrays are float32 and C-ordered unless a kernel says otherwise. Kernels work in place.
 """
@@ -26,10 +26,6 @@ class NetworkKernels(Arrays):
     """What a device provides for autoencoders and perceptrons."""
 
     @abstractmethod
-    def mask(self, x: Array, level: float, rng: np.random.Generator, out: Array) -> None:
-        """Copy ``x`` to ``out``, zeroing each value with probability ``level`` (in 256ths)."""
-
-    @abstractmethod
     def activate(self, z: Array, bias: Array, activation: str) -> None:
         """``z = f(z + bias)``, for ``z`` of shape (rows, units) and ``f`` in ``ACTIVATIONS``."""
 
@@ -44,17 +40,6 @@ class NetworkKernels(Arrays):
     @abstractmethod
     def softmax(self, z: Array) -> None:
         """Turn each row of logits into probabilities."""
-
-    @abstractmethod
-    def label_delta(
-        self, p: Array, labels: Array, weights: Array, binary: bool, smoothing: float = 0.0
-    ) -> None:
-        """Turn softmax outputs into the gradient of the weighted label loss in the logits.
-
-        ``labels`` (int64) and ``weights`` have one value a row. If ``binary``, the loss is the
-        sum of one binary cross-entropy a class. Otherwise it is the categorical cross-entropy,
-        against a target that spreads the share ``smoothing`` evenly over all classes.
-        """
 
     @abstractmethod
     def reconstruction_delta(
@@ -124,13 +109,6 @@ def _inplace_logistic(z: np.ndarray) -> None:
 
 
 class NumpyNetworkKernels(NetworkKernels):
-    def mask(self, x: Array, level: float, rng: np.random.Generator, out: Array) -> None:
-        threshold = round(level * 256)
-        for source, target in _blocks(x.reshape(-1), out.reshape(-1)):
-            # Raw bytes cost a quarter of what uniform floats do.
-            noise = rng.bit_generator.random_raw((source.size + 7) // 8).view(np.uint8)
-            np.multiply(source, noise[: source.size] >= threshold, out=target)
-
     def activate(self, z: Array, bias: Array, activation: str) -> None:
         if z.size > _BLOCK and len(z) > 1:
             n_rows = max(1, _BLOCK // z.shape[1])
@@ -172,20 +150,6 @@ class NumpyNetworkKernels(NetworkKernels):
             z /= z.dot(_SQUARES[n_classes])
         else:
             z /= z.dot(_ones(n_classes))[:, None]
-
-    def label_delta(
-        self, p: Array, labels: Array, weights: Array, binary: bool, smoothing: float = 0.0
-    ) -> None:
-        rows = np.arange(len(p))
-        if binary:
-            odds = p / np.maximum(1 - p, 1e-7)
-            odds[rows, labels] = -1
-            p *= -odds.sum(axis=1, keepdims=True)
-            p += odds
-        else:
-            p[rows, labels] -= 1 - smoothing
-            p -= smoothing / p.shape[1]
-        p *= weights[:, None]
 
     def reconstruction_delta(
         self, z: Array, bias: Array, target: Array, weights: Array, factor: float, logistic: bool

@@ -12,59 +12,24 @@ _FLOOR, _POWER = np.array(DISTANCE_FLOOR, np.float32), np.array(-CLOSENESS_POWER
 _BLOCK = 32_768  # values in a temporary that stays in the cache
 
 
-class StreamKernels(Arrays):
-    """What a device provides for the pools, the read-out and merging."""
+class HostKernels:
+    """What the window and the novelty scores need. Those stay on the host whatever the device, so
+    these take and give host arrays on every backend."""
 
-    block_values = 2**24  # in a temporary array
-
-    def ramps(self, values: Array, columns: Array, coding: Array) -> Array:
-        """``clip((values[:, columns] - centre) * slope, low, high)``, or ``blank`` for NaN.
-
-        ``coding`` has those five as its float64 rows. The result is float32.
-        """
-        xp, (centre, slope), (low, high, blank) = self.xp, coding[:2], coding[2:].astype(np.float32)
-        out = xp.empty((len(values), len(columns)), np.float32)
-        size = 1 + self.block_values // (len(columns) + 1)
-        for start in range(0, len(values), size):
-            lines = values[start : start + size].take(columns, axis=1) - centre
-            lines *= slope
-            block = out[start : start + size]
-            xp.minimum(xp.maximum(lines.astype(np.float32), low), high, out=block)
-            block[...] = xp.where(block == block, block, blank)
-        return out
-
-    @abstractmethod
     def standardise(
-        self, rows: Array, index: Array, centre: Array, factor: Array, limit: float, out: Array
+        self,
+        rows: np.ndarray,
+        index: np.ndarray | None,
+        centre: np.ndarray,
+        factor: np.ndarray,
+        limit: float,
+        out: np.ndarray,
     ) -> None:
         """``out = clip((rows[index] - centre) * factor, -limit, limit)``, with NaN as 0.
 
         ``rows`` is float32 or float64; ``centre`` and ``factor`` are float64, as is the
         arithmetic; ``out`` is float32. ``index`` is int64, or None for all rows.
         """
-
-    @abstractmethod
-    def closeness(self, queries: Array, keys: Array, relevance: Array) -> Array:
-        """``(DISTANCE_FLOOR + relevance @ sqrt(|query - key|)) ** -CLOSENESS_POWER``.
-
-        From ``queries`` (n, columns) and ``keys`` (columns, m), all float32, of shape (n, m).
-        """
-
-    @abstractmethod
-    def disjoint_pairs(self, ranking: Array, n_units: int, n_pairs: int) -> Array:
-        """The first ``n_pairs`` pairs that share no unit, as int64 of shape (2, n_pairs).
-
-        ``ranking`` (int64) lists every pair ``i < j`` as ``i * n_units + j``, best first, and
-        perhaps other entries after those. ``n_pairs`` is at most ``n_units // 2``.
-        """
-
-
-class NumpyStreamKernels(StreamKernels):
-    block_values = _BLOCK
-
-    def standardise(
-        self, rows: Array, index: Array, centre: Array, factor: Array, limit: float, out: Array
-    ) -> None:
         if out.size > _BLOCK and len(out) > 1:
             size = max(1, _BLOCK // out.shape[1])
             for start in range(0, len(out), size):
@@ -82,7 +47,11 @@ class NumpyStreamKernels(StreamKernels):
             out.clip(-limit, limit, out=out)
             out[np.isnan(out)] = 0
 
-    def closeness(self, queries: Array, keys: Array, relevance: Array) -> Array:
+    def closeness(self, queries: np.ndarray, keys: np.ndarray, relevance: np.ndarray) -> np.ndarray:
+        """``(DISTANCE_FLOOR + relevance @ sqrt(|query - key|)) ** -CLOSENESS_POWER``.
+
+        From ``queries`` (n, columns) and ``keys`` (columns, m), all float32, of shape (n, m).
+        """
         if len(queries) == 1:
             gaps = keys - queries.T
             distances = relevance.dot(np.sqrt(np.abs(gaps, gaps), gaps))[None]
@@ -97,6 +66,40 @@ class NumpyStreamKernels(StreamKernels):
         np.log(distances, distances)
         distances *= _POWER
         return np.exp(distances, distances)
+
+
+class StreamKernels(HostKernels, Arrays):
+    """What a device provides for coding rows and merging units."""
+
+    @abstractmethod
+    def ramps(self, values: Array, columns: Array, coding: Array) -> Array:
+        """``clip((values[:, columns] - centre) * slope, low, high)``, or ``blank`` for NaN.
+
+        ``values`` is float32 or float64, ``columns`` is int64, and ``coding`` has those five as its
+        float64 rows. The result is float32.
+        """
+
+    @abstractmethod
+    def disjoint_pairs(self, ranking: Array, n_units: int, n_pairs: int) -> Array:
+        """The first ``n_pairs`` pairs that share no unit, as int64 of shape (2, n_pairs).
+
+        ``ranking`` (int64) lists every pair ``i < j`` as ``i * n_units + j``, best first, and
+        perhaps other entries after those. ``n_pairs`` is at most ``n_units // 2``.
+        """
+
+
+class NumpyStreamKernels(StreamKernels):
+    def ramps(self, values: Array, columns: Array, coding: Array) -> Array:
+        (centre, slope), (low, high, blank) = coding[:2], coding[2:].astype(np.float32)
+        out = np.empty((len(values), len(columns)), np.float32)
+        size = 1 + _BLOCK // (len(columns) + 1)
+        for start in range(0, len(values), size):
+            lines = values[start : start + size].take(columns, axis=1) - centre
+            lines *= slope
+            block = out[start : start + size]
+            np.minimum(np.maximum(lines.astype(np.float32), low), high, out=block)
+            block[...] = np.where(block == block, block, blank)
+        return out
 
     def disjoint_pairs(self, ranking: Array, n_units: int, n_pairs: int) -> Array:
         free = np.ones(n_units, bool)

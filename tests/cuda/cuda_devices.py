@@ -69,9 +69,6 @@ class SameNoiseBackend(NumpyBackend):
     def _bits(self, rng, out):
         return splitmix64(rng.bit_generator.random_raw(), out.size).reshape(out.shape)
 
-    def mask(self, x, level, rng, out):
-        out[...] = x * (self._bits(rng, out) % 256 >= round(level * 256))
-
     def bernoulli(self, p, rng, out):
         out[...] = self._bits(rng, out) % 2**24 / 2**24 < p
 

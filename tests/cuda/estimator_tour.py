@@ -93,19 +93,28 @@ _ADAPTING = {"chunk_size": 150, "batch_size": 150, "column_changes": "adapt", "r
 FRAME_MODELS = {
     "classifier": lambda device: RADAEClassifier(6, replay_rows=8, device=device, **_ADAPTING),
     "regressor": lambda device: RADAERegressor(6, replay_rows=8, device=device, **_ADAPTING),
+    "several labels": lambda device: SDAEClassifier(6, replay_rows=8, device=device, **_ADAPTING),
     "belief": lambda device: AdaptiveDBNClassifier(4, n_epochs=1, device=device, **_ADAPTING),
 }
 
 
-def frame_tour(model):
+def several_targets(y, regression):
+    """Two targets made of one. A third of the second are not known."""
+    first = y.astype(float) if regression else 1.0 * (y == y[0])
+    return np.column_stack([first, np.where(np.arange(len(y)) % 3, 1 - first, np.nan)])
+
+
+def frame_tour(model, several=False):
     """Frames, a column that comes late, and all that a service would call."""
     options = {"text": hasattr(model, "explain"), "regression": isinstance(model, RADAERegressor)}
     X, y = next(iter(make_frame_stream(n_batches=2, batch_size=602, random_state=0, **options)))
+    y = several_targets(y, options["regression"]) if several else y
     model.partial_fit(X[:150].drop(columns="weight"), y[:150]).partial_fit(X[150:-1], y[150:-1])
     model.partial_fit(X[-1:], y[-1:])
     for reader in (model, model.snapshot(keep_rows=False)):
-        for name in {"novelty", "explain", "predict", "predict_interval"}.intersection(dir(reader)):
+        names = {"novelty", "predict", "predict_interval", "encode" if several else "explain"}
+        for name in names.intersection(dir(reader)):
             getattr(reader, name)(X[:3])
     getattr(model, "feature_importances_", None)
-    if hasattr(model, "forget"):
+    if hasattr(model, "forget") and not several:
         model.forget(y[0])

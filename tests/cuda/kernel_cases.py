@@ -55,12 +55,6 @@ def matmul(draw, n, m):
 
 
 @case
-def mask(draw, n, m):
-    for level in (0.0, 0.3, 0.999):
-        yield draw.normal(n, m), level, RNG, blank(n, m)
-
-
-@case
 def activate(draw, n, m):
     for activation in ACTIVATIONS:
         yield draw.normal(n, m), draw.normal(m), activation
@@ -84,16 +78,6 @@ def softmax(draw, n, m):
     absent = draw.normal(n, m)
     absent[:, 1::2] = -np.inf
     yield (absent,)
-
-
-@case
-def label_delta(draw, n, m):
-    for binary, smoothing in ((False, 0.0), (False, 0.1), (True, 0.1)):
-        p = draw.shares(n, m)
-        p[0] = np.arange(m) == 0  # certain, and wrong unless there is one class
-        labels = draw.rng.integers(m, size=n)
-        labels[0] = m - 1
-        yield p, labels, draw.unit(n), binary, smoothing
 
 
 @case
@@ -133,21 +117,15 @@ def blend(draw, n, m):
 
 
 @case
-def standardise(draw, n, m):
+def ramps(draw, n, m):
     for dtype, offset in ((np.float32, 0), (np.float64, 1.7e9)):  # a timestamp needs float64
-        rows = draw.normal(n, m).astype(dtype) + offset
-        rows[0, 0] = np.finfo(dtype).max
-        centre, factor = draw.normal(m).astype(float) + offset, 2 * draw.unit(m).astype(float)
-        yield rows, None, centre, factor, 5.0, blank(n, m)
-        yield rows, draw.rng.integers(n, size=n + 2), centre, factor, 5.0, blank(n + 2, m)
-
-
-@case
-def closeness(draw, n, m):
-    for depth in (1, 7):
-        queries, keys = draw.normal(n, depth), draw.normal(depth, m)
-        keys[:, 0] = queries[0]
-        yield queries, keys, draw.shares(depth)
+        for width in (1, 7):
+            values = draw.normal(n, width).astype(dtype) + offset
+            values[0, 0], values[-1, -1] = np.finfo(dtype).max, np.nan
+            centre, slope, low, blanks = draw.rng.normal(size=(4, m))
+            slope[::3] = 0  # as in the flag of a missing value
+            coding = np.stack([centre + offset, slope, low, low + 2 * draw.rng.random(m), blanks])
+            yield values, draw.rng.integers(width, size=m), coding
 
 
 @case

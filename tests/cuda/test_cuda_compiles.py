@@ -35,7 +35,7 @@ def test_every_kernel_compiles_cleanly(architecture):
     assert set(re.findall(r"(\d+) bytes (?:stack frame|spill)", log)) == {"0"}
     assert not re.search(r"^\s*(atom|red)\.", ptx, re.M), "atomics would add in any order"
     for name, body in re.findall(r"\.entry (\w+)(.*?)\n}", ptx, re.S):
-        assert (".f64" in body) == name.startswith("standardise"), "most cards are slow in float64"
+        assert (".f64" in body) == name.startswith("ramps"), "most cards are slow in float64"
 
 
 def test_a_broken_kernel_does_not_compile():

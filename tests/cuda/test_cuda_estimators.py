@@ -10,11 +10,11 @@ import cuda_devices
 import numpy as np
 import pytest
 from cuda_devices import SameNoiseBackend, put
-from estimator_tour import CHUNK, MODELS, STREAM_MODELS, make, readings, tour
+from estimator_tour import CHUNK, MODELS, STREAM_MODELS, make, readings, several_targets, tour
 from numpy.testing import assert_allclose, assert_array_equal, assert_equal
 from scipy import sparse
 
-from skdeepstream import RADAEClassifier, RADAERegressor
+from skdeepstream import MIDAEClassifier, RADAEClassifier, RADAERegressor, SDAEClassifier
 from skdeepstream._kernels import get_backend
 from skdeepstream._state.parts import export
 from skdeepstream.datasets import make_frame_stream
@@ -147,17 +147,31 @@ def test_no_work_is_left_queued_when_a_call_returns(stand_in):
     assert stand_in.n_finished == stand_in.work.total() > 0
 
 
+@pytest.mark.parametrize("several", [False, True], ids=["one target", "several"])
 @pytest.mark.parametrize("kind", [RADAEClassifier, RADAERegressor])
-def test_frames_and_amounts_give_what_the_cpu_gives(kind, device):
-    options = {"batch_size": 3 * CHUNK + 2, "text": True, "regression": kind is RADAERegressor}
+def test_frames_with_text_give_what_the_cpu_gives(kind, several, device):
+    regression = kind is RADAERegressor
+    options = {"batch_size": 3 * CHUNK + 2, "text": True, "regression": regression}
     frame, targets = next(iter(make_frame_stream(n_batches=2, random_state=0, **options)))
+    targets = several_targets(targets, regression) if several else targets
 
     def answers(device):
         model = kind(9, chunk_size=CHUNK, replay_rows=8, device=device, random_state=0)
-        model.partial_fit(frame[:-1], targets[:-1]).partial_fit(frame[-1:], targets[-1:])
-        return getattr(model, "predict_proba", None) or model.predict_interval
+        model.partial_fit(frame[:-1], targets[:-1]).partial_fit_unlabeled(frame[:9])
+        model = pickle.loads(pickle.dumps(model)).partial_fit(frame[-1:], targets[-1:])
+        method = "predict_interval" if regression else "predict_proba"
+        readers = (model, model.snapshot(), model.snapshot(keep_rows=False))
+        return [getattr(each, method)(frame) for each in readers]
 
-    found = answers(device)(frame)
-    with patch("skdeepstream._estimators.base.get_backend") as backends:
-        backends.return_value = SameNoiseBackend()
-        assert_allclose(found, answers("cpu")(frame), rtol=0.02, atol=0.01)
+    assert_allclose(answers(device), answers("cpu"), rtol=0.02, atol=0.01)
+
+
+@pytest.mark.parametrize("kind", [SDAEClassifier, MIDAEClassifier, RADAEClassifier, RADAERegressor])
+def test_the_defaults_go_on_past_their_first_chunk(kind, device):
+    """Nothing is patched or turned off, so whatever the installed package has compiled is on."""
+    X, y = readings(560, 3)
+    model = kind(device=device, random_state=0).partial_fit(X[:500], y[:500])
+    for row in range(500, 520):
+        model.partial_fit(X[row : row + 1], y[row : row + 1])
+    assert len(model.history_["error"]) == 1
+    assert model.score(X[520:], y[520:]) > 0.8

@@ -15,6 +15,7 @@ from scipy import stats
 from skdeepstream._kernels import Backend, get_backend
 from skdeepstream._kernels.cuda import CudaBackend, Geometry
 from skdeepstream._kernels.cuda.launch import read_source
+from skdeepstream._kernels.stream_kernels import HostKernels
 from skdeepstream._state.parts import new_generator
 
 device = cuda_devices.device
@@ -23,8 +24,8 @@ SHAPES = [(1, 1), (1, 300), (259, 1), (3, 2), (7, 33), (37, 10), (5, 257), (33, 
 CARD_SHAPES = [(1000, 784), (1001, 1000), (70_001, 3), (2, 40_001)]
 GEOMETRIES = {"shipped": Geometry(), "small": Geometry(16, 3), "serial": Geometry(1, 1)}
 GUARD = 65  # odd, so that no array is better aligned than a view of the parameters is
-# A twelfth power magnifies rounding; so do many terms that nearly cancel.
-TOLERANCES = {"closeness": 2e-5, "enhance_biases": 2e-5, "column_sums": 2e-5, "contrast": 2e-5}
+# Many terms that nearly cancel magnify rounding.
+TOLERANCES = {"enhance_biases": 2e-5, "column_sums": 2e-5, "contrast": 2e-5}
 
 
 def run(backend, name, arguments):
@@ -69,13 +70,55 @@ def assert_matches_numpy(backend, name, shapes):
             # Rounding is judged against each array's own typical size, and grows with long sums.
             tolerance = TOLERANCES.get(name, 5e-6) * max(1, max(shape) / 300) ** 0.5
             sizes = np.abs(values[np.isfinite(values) & (values != 0)])
-            floor = tolerance * np.median(sizes) if len(sizes) and name != "closeness" else 0
+            floor = tolerance * np.median(sizes) if len(sizes) else 0
             message = f"{name}, {key}, shape {shape}"
             assert_allclose(found[key], values, tolerance, floor, err_msg=message, strict=True)
 
 
+def assert_sparse_products(backend, n_rows, n_columns, width, density):
+    rng, shape = np.random.default_rng(0), (n_rows, n_columns)
+    matrix = rng.standard_normal(shape, np.float32) * (rng.random(shape) < density)
+    matrix[1::5], matrix[:, 1::5] = 0, 0  # some rows have no entry, and some columns
+    rows, columns = np.nonzero(matrix)
+    order = np.lexsort([rng.random(len(rows)), rows])  # a row's entries come in any order
+    entries = columns[order], matrix[rows, columns][order]
+    with backend.scope():
+        given = backend.sparse_matrix(np.count_nonzero(matrix, axis=1), *entries, n_columns)
+        for factor, expected in ((given, matrix), (given.T, matrix.T)):
+            dense = rng.standard_normal((expected.shape[1], width), np.float32)
+            found = backend.download(factor @ backend.upload(dense))
+            assert_allclose(found, expected @ dense, atol=1e-4, strict=True)
+
+
+@pytest.mark.parametrize(
+    "sizes",
+    [(1, 1, 1, 1), (4, 0, 3, 1), (5, 9, 3, 0), (37, 10, 33, 0.5), (259, 301, 7, 0.05)],
+    ids=str,
+)
+def test_sparse_products_agree_with_dense_ones(device, sizes):
+    small = CudaBackend(StandIn(backwards=True), "cuda", 0, GEOMETRIES["small"])
+    for backend in (get_backend("cpu"), get_backend(device), small):
+        assert_sparse_products(backend, *sizes)
+
+
+@pytest.mark.parametrize(
+    ("sizes", "columns"), [([2], [0, 3]), ([2], [-1, 0]), ([3], [0, 1]), ([3, -1], [0, 1])]
+)
+def test_a_sparse_matrix_that_would_be_read_out_of_bounds_is_refused(device, sizes, columns):
+    backend = get_backend(device)
+    with backend.scope(), pytest.raises(ValueError, match="do not fit"):
+        backend.sparse_matrix(np.array(sizes), np.array(columns), np.ones(2, np.float32), 3)
+
+
+def test_a_ramp_of_a_column_that_is_not_there_is_blank(device):
+    backend, coding = get_backend(device), np.tile([[0.0], [1], [-9], [9], [7]], 3)
+    with backend.scope():
+        arguments = map(backend.upload, (np.ones((2, 2)), np.array([-1, 1, 2]), coding))
+        assert_array_equal(backend.download(backend.ramps(*arguments)), [[7, 1, 7]] * 2)
+
+
 def test_every_method_of_the_interface_has_cases():
-    methods = {name for name in dir(Backend) if not name.startswith("_")}
+    methods = {name for name in dir(Backend) if not name.startswith("_")} - {*dir(HostKernels)}
     assert set(CASES) == methods - {"scope", "owns", "upload", "download", "sparse_matrix"}
     for name in CASES:
         declared = signature(getattr(Backend, name))
@@ -89,6 +132,7 @@ def test_the_cases_reach_every_kernel_in_the_source():
     backend = CudaBackend(cupy, "cuda", 0, Geometry())
     for name in CASES:
         assert_matches_numpy(backend, name, [(3, 2)])
+    assert_sparse_products(backend, 3, 4, 2, 0.5)
     assert cupy.work.keys() - {"cupy", "product"} == set(kernel_names(read_source()))
 
 
@@ -132,11 +176,11 @@ def test_the_noise_is_splitmix64():
 
 def test_the_noise_has_the_right_distributions_and_never_repeats(device):
     backend, rng, shape = get_backend(device), new_generator(0), (400, 250)
-    ones, out = put(np.ones(shape, np.float32), device), put(np.zeros(shape, np.float32), device)
+    p, out = put(np.full(shape, 0.75, np.float32), device), put(np.zeros(shape, np.float32), device)
     with backend.scope():
-        backend.mask(ones, 0.25, rng, out)
+        backend.bernoulli(p, rng, out)
         kept = backend.download(out)
-        backend.mask(ones, 0.25, rng, out)
+        backend.bernoulli(p, rng, out)
         kept_next = backend.download(out)
         backend.gaussian(rng, out)
         normal = backend.download(out)

@@ -75,8 +75,8 @@ def used():
         for name in MODELS:
             n_columns = 37 if name == "RA-DAE" else 5  # wide enough for the read-out to choose
             tour(make(name, "cuda"), partial(put, device="cuda"), n_columns)
-        for make_model in FRAME_MODELS.values():
-            frame_tour(make_model("cuda"))
+        for name, make_model in FRAME_MODELS.items():
+            frame_tour(make_model("cuda"), several=name.startswith("several"))
     return stand_in
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from .. import Array, Backend
 from .launch import ACTIVATION_CODES, Geometry, compile_kernels
+from .sparse import SparseMatrix
 
 # How the runtime, the driver, cuBLAS and cuSOLVER say that the card is full, in a RuntimeError.
 _FULL_CARD = ("cudaErrorMemoryAllocation", "CUDA_ERROR_OUT_OF_MEMORY", "_STATUS_ALLOC_FAILED")
@@ -25,7 +26,6 @@ class CudaBackend(Backend):
         self.xp, self.device, self._card = cupy, device, cupy.cuda.Device(card)
         with self.scope():
             self._kernels = compile_kernels(cupy, geometry)
-            self._no_index = cupy.empty(0, np.int64)
 
     @contextmanager
     def scope(self) -> Iterator[None]:
@@ -50,7 +50,7 @@ class CudaBackend(Backend):
         return (
             f"Memory ran out on device {self.device!r}. The model is as it was before this "
             "chunk. Free memory on the card and repeat the call, go on with "
-            "set_params(device='cpu'), or start a model with smaller layers or pools."
+            "set_params(device='cpu'), or start a model with smaller layers or batches."
         )
 
     def owns(self, value: object) -> bool:
@@ -67,8 +67,12 @@ class CudaBackend(Backend):
         # The shortest way to cuBLAS: transposes become its flags, and it writes straight to out.
         return a.dot(b, out)
 
-    def mask(self, x: Array, level: float, rng: np.random.Generator, out: Array) -> None:
-        self._kernels["mask"]((x.size,), (x, out), _seed(rng), round(level * 256))
+    def sparse_matrix(
+        self, sizes: np.ndarray, columns: np.ndarray, values: np.ndarray, n_columns: int
+    ) -> Array:
+        return SparseMatrix(
+            self, self._kernels["sparse_product"], sizes, columns, values, n_columns
+        )
 
     def activate(self, z: Array, bias: Array, activation: str) -> None:
         self._kernels["activate"](z.shape, (z, bias), ACTIVATION_CODES[activation])
@@ -81,14 +85,6 @@ class CudaBackend(Backend):
 
     def softmax(self, z: Array) -> None:
         self._kernels["softmax"](z.shape, (z,))
-
-    def label_delta(
-        self, p: Array, labels: Array, weights: Array, binary: bool, smoothing: float = 0.0
-    ) -> None:
-        if binary:
-            self._kernels["binary_delta"](p.shape, (p, labels, weights))
-        else:
-            self._kernels["categorical_delta"](p.shape, (p, labels, weights), smoothing)
 
     def reconstruction_delta(
         self, z: Array, bias: Array, target: Array, weights: Array, factor: float, logistic: bool
@@ -124,19 +120,10 @@ class CudaBackend(Backend):
     def blend(self, average: Array, current: Array, share: float) -> None:
         self._kernels["blend"](average.shape, (average, current), share)
 
-    def standardise(
-        self, rows: Array, index: Array, centre: Array, factor: Array, limit: float, out: Array
-    ) -> None:
-        if index is None:
-            index, sizes = self._no_index, (*rows.shape, len(rows), 0)
-        else:
-            sizes = (len(index), rows.shape[1], len(rows), len(index))
-        name = "standardise_float32" if rows.dtype == np.float32 else "standardise_float64"
-        self._kernels[name](sizes, (rows, index, centre, factor, out), limit)
-
-    def closeness(self, queries: Array, keys: Array, relevance: Array) -> Array:
-        out = self.xp.empty((len(queries), keys.shape[1]), np.float32)
-        self._kernels["closeness"]((*out.shape, len(keys)), (queries, keys, relevance, out))
+    def ramps(self, values: Array, columns: Array, coding: Array) -> Array:
+        out = self.xp.empty((len(values), len(columns)), np.float32)
+        name = "ramps_float32" if values.dtype == np.float32 else "ramps_float64"
+        self._kernels[name]((*out.shape, values.shape[1]), (values, columns, coding, out))
         return out
 
     def disjoint_pairs(self, ranking: Array, n_units: int, n_pairs: int) -> Array:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .. import belief_kernels, network_kernels, stream_kernels
+from .. import belief_kernels, network_kernels
 from ..arrays import Array
 
 MAX_THREADS = 256
@@ -26,8 +26,6 @@ _TYPES = {
     "uint64": np.uint64,
 }
 _FLOAT_CONSTANTS = {
-    "CLOSENESS_POWER": stream_kernels.CLOSENESS_POWER,
-    "DISTANCE_FLOOR": stream_kernels.DISTANCE_FLOOR,
     "LARGEST_STEP": belief_kernels.LARGEST_STEP,
     "MOMENT_FLOOR": network_kernels.MOMENT_FLOOR,
     "SMALLEST_STEP": belief_kernels.SMALLEST_STEP,

@@ -1,7 +1,17 @@
-// The kernels that network_kernels.py specifies.
+// The kernels that network_kernels.py specifies, and the product of a sparse matrix.
 
-BY_VALUE mask(Size n, const float* x /* n */, float* out /* n */, uint64 seed, int threshold) {
-    FOR_EACH_VALUE(i) out[i] = x[i] * ((int)(noise(seed, i) & 255) >= threshold);
+// The entries of a row run from its start to its stop. One thread adds them up, in their order.
+BY_ROW sparse_product(Size rows, Size columns, Size depth, Size entries,
+                      const int64* spans /* rows * 2 */, const int* places /* entries */,
+                      const float* values /* entries */, const float* dense /* depth * columns */,
+                      float* out /* rows * columns */) {
+    FOR_EACH_ROW(row) ALONG(row, column) {
+        float sum = 0;
+        for (Size entry = spans[2 * row]; entry < spans[2 * row + 1]; ++entry) {
+            sum += values[entry] * dense[places[entry] * columns + column];
+        }
+        out[row * columns + column] = sum;
+    }
 }
 
 BY_ROW activate(Size rows, Size columns, float* z /* rows * columns */,
@@ -45,33 +55,6 @@ BY_ROW softmax(Size rows, Size columns, float* z /* rows * columns */) {
         ALONG(row, column) sum += z[start + column] = expf(z[start + column] - top);
         sum = over_row(sum, Sum());
         ALONG(row, column) z[start + column] /= sum;
-    }
-}
-
-BY_ROW categorical_delta(Size rows, Size columns, float* p /* rows * columns */,
-                         const int64* labels /* rows */, const float* weights /* rows */,
-                         float smoothing) {
-    FOR_EACH_ROW(row) ALONG(row, column) {
-        const Size i = row * columns + column;
-        const float peak = column == labels[row] ? 1 - smoothing : 0;
-        p[i] = (p[i] - peak - smoothing / columns) * weights[row];
-    }
-}
-
-__device__ inline float odds(float p, bool is_label) {
-    return is_label ? -1 : p / fmaxf(1 - p, 1e-7f);
-}
-
-BY_ROW binary_delta(Size rows, Size columns, float* p /* rows * columns */,
-                    const int64* labels /* rows */, const float* weights /* rows */) {
-    FOR_EACH_ROW(row) {
-        float sum = 0;
-        ALONG(row, column) sum += odds(p[row * columns + column], column == labels[row]);
-        sum = over_row(sum, Sum());
-        ALONG(row, column) {
-            const Size i = row * columns + column;
-            p[i] = (odds(p[i], column == labels[row]) - p[i] * sum) * weights[row];
-        }
     }
 }
 

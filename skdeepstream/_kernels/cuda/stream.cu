@@ -1,44 +1,33 @@
 // The kernels that stream_kernels.py specifies.
 
-// An index of length 0 stands for all rows.
+// Each of the `columns` inputs reads one of the `width` columns of the values. The line is worked
+// out in float64, where a timestamp keeps its seconds.
 template <typename T>
-__device__ void standardise(Size rows, Size columns, Size indexed, const T* source,
-                            const int64* index, const double* centre, const double* factor,
-                            float* out, float limit) {
+__device__ void ramps(Size rows, Size columns, Size width, const T* values, const int64* sources,
+                      const double* coding, float* out) {
+    const double *centre = coding, *slope = coding + columns, *low = coding + 2 * columns,
+                 *high = coding + 3 * columns, *blank = coding + 4 * columns;
     FOR_EACH_ROW(row) ALONG(row, column) {
-        const double raw = source[(indexed ? index[row] : row) * columns + column];
-        const float value = (raw - centre[column]) * factor[column];
-        out[row * columns + column] = value == value ? fminf(fmaxf(value, -limit), limit) : 0;
-    }
-}
-
-BY_ROW standardise_float32(Size rows, Size columns, Size stored, Size indexed,
-                           const float* source /* stored * columns */,
-                           const int64* index /* indexed */, const double* centre /* columns */,
-                           const double* factor /* columns */, float* out /* rows * columns */,
-                           float limit) {
-    standardise(rows, columns, indexed, source, index, centre, factor, out, limit);
-}
-
-BY_ROW standardise_float64(Size rows, Size columns, Size stored, Size indexed,
-                           const double* source /* stored * columns */,
-                           const int64* index /* indexed */, const double* centre /* columns */,
-                           const double* factor /* columns */, float* out /* rows * columns */,
-                           float limit) {
-    standardise(rows, columns, indexed, source, index, centre, factor, out, limit);
-}
-
-BY_ROW closeness(Size rows, Size columns, Size depth, const float* queries /* rows * depth */,
-                 const float* keys /* depth * columns */, const float* relevance /* depth */,
-                 float* out /* rows * columns */) {
-    FOR_EACH_ROW(row) ALONG(row, column) {
-        float distance = DISTANCE_FLOOR;
-        for (Size k = 0; k < depth; ++k) {
-            const float gap = queries[row * depth + k] - keys[k * columns + column];
-            distance += relevance[k] * sqrtf(fabsf(gap));
+        const int64 source = sources[column];
+        float input = blank[column];
+        if (source >= 0 && source < width) {  // a damaged file must not read past the row
+            const float line = (values[row * width + source] - centre[column]) * slope[column];
+            if (line == line) input = fminf(fmaxf(line, low[column]), high[column]);
         }
-        out[row * columns + column] = powf(distance, -CLOSENESS_POWER);
+        out[row * columns + column] = input;
     }
+}
+
+BY_ROW ramps_float32(Size rows, Size columns, Size width, const float* values /* rows * width */,
+                     const int64* sources /* columns */, const double* coding /* 5 * columns */,
+                     float* out /* rows * columns */) {
+    ramps(rows, columns, width, values, sources, coding, out);
+}
+
+BY_ROW ramps_float64(Size rows, Size columns, Size width, const double* values /* rows * width */,
+                     const int64* sources /* columns */, const double* coding /* 5 * columns */,
+                     float* out /* rows * columns */) {
+    ramps(rows, columns, width, values, sources, coding, out);
 }
 
 // The ranking is a single row. Each thread keeps its place at the best pair that is still open
