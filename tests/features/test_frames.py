@@ -15,6 +15,7 @@ from sklearn.feature_extraction.text import HashingVectorizer
 from subjects import SAVERS, answer, learner_of, refused, teach_in_calls
 
 from skdeepstream import MIDAEClassifier, RADAEClassifier, RADAERegressor, SDAEClassifier
+from skdeepstream._stream import drift
 from skdeepstream.compat import to_river
 from skdeepstream.datasets import make_frame_stream
 
@@ -99,7 +100,8 @@ def test_ids_are_names(size):
     assert held_out_score(X, rng.integers(3, size=60)[ids], size=size) > 0.95
 
 
-def test_unique_ids_cost_little_accuracy_and_bounded_memory():
+def test_unique_ids_cost_little_accuracy_and_bounded_memory(monkeypatch):
+    monkeypatch.setattr(drift, "_MEMORY", 500)  # so that the drift tests are full at both sizes
     X, y = numbers(4000)
     frame = pd.DataFrame(X).add_prefix("x").assign(id=[f"row-{i}" for i in range(4000)])
     model, sizes = SDAEClassifier(32, max_categories=300, pool_size=300, random_state=0), []

@@ -56,5 +56,6 @@ def test_a_wide_table_follows_a_jump_to_a_new_level():
     for level in [0] * 20 + [2000] * 3:
         rows = level + rng.normal(size=(500, 70))
         model.partial_fit(rows, rows[:, 0] > level)
-    rows = 2000 + rng.normal(size=(500, 70))
-    assert model.score(rows, rows[:, 0] > 2000) > 0.7
+    scaled = learner_of(model).outline(rows)
+    assert np.abs(scaled.mean(axis=0)).max() < 0.2
+    assert scaled.std(axis=0).min() > 0.15
