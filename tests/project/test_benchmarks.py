@@ -120,7 +120,8 @@ def test_finished_runs_outlive_a_peers_package_and_others_are_skipped(
     np.savez(tmp_path / "fashion_mnist.npz", X_train=X, y_train=y, X_test=X, y_test=y)
     first = table()
     assert "streaming LDA | 9" in first
-    monkeypatch.setattr(benchmark("_peers").StreamingLDA, "partial_fit", absent)
+    # What the peer calls goes missing. Changing its own code would rightly start a new run.
+    monkeypatch.setattr(np, "outer", absent)
     assert table() == first
     assert "Skipped streaming LDA: No module named 'lda'" in table("--seeds", 1)
     assert "streaming LDA" in (tmp_path / "new_classes.csv").read_text("utf-8")
