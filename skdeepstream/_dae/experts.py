@@ -1,5 +1,7 @@
 """The encoder and the networks that read it, which must change together."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from .._data.rows import Rows
@@ -90,9 +92,9 @@ class Experts(Part, kind="experts"):
             for network in self.networks:
                 reindex(network, "input", self.encoder.input_sources(old_sizes))
 
-    def refit(self, sample: np.ndarray, n_learned: int) -> None:
+    def refit(self, sample: np.ndarray, n_learned: int, leaking: Sequence[int] = ()) -> None:
         sizes = self.encoder.block_sizes
-        recoding = self.encoder.refit(sample)
+        recoding = self.encoder.refit(sample, leaking)
         self._add_inputs(sizes)
         if recoding is not None and n_learned >= _YOUNG_ROWS:
             for network in self.networks:

@@ -1,6 +1,6 @@
 """The life of an autoencoder on a stream: the paper's Algorithm 2."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
@@ -30,7 +30,7 @@ _GAIN_ROWS = 32  # on which the decoder's gain is fitted
 _SHORTEST_PIECE = 32
 # Rows between two refits of the coding, once the stream is eight times as long.
 _UNIT_REFIT_ROWS, _REFIT_ROWS, _REFIT_ROWS_A_COLUMN = 32, 500, 5
-_SAMPLE_ROWS, _SAMPLE_VALUES = 2000, 2**18  # by which it is refitted
+_SAMPLE_ROWS, _SAMPLE_VALUES = 1500, 2**18  # by which it is refitted
 
 
 class AutoencoderLearner(Learner, kind="autoencoder_learner"):
@@ -123,34 +123,27 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
         if self.n_uncoded >= min(interval, self.n_rows // 8) or (
             is_unit and update.chunk_error is not None
         ):
-            self.refit_coding(n_learned=self.n_rows - len(new))
-            if self.settings.scaling == "auto":
-                self._hide_leaks(head)
+            leaking = self._leaking_clocks(head) if self.settings.scaling == "auto" else []
+            self.refit_coding(self.n_rows - len(new), leaking)
         if is_new.any():
             counted = new if is_new.all() else new[np.flatnonzero(is_new)]
             outcomes, limit = head.outcomes(counted.targets), self.settings.max_categories
             self.experts.count(counted.rows, outcomes, update.weights[is_new], limit, self.rng)
 
-    def refit_coding(self, n_learned: int) -> None:
+    def refit_coding(self, n_learned: int, leaking: Sequence[int] = ()) -> None:
         n_rows = min(_SAMPLE_ROWS, max(_SAMPLE_VALUES // len(self.kinds), _GAIN_ROWS))
         sample = self.replay.scattered(1 if self.settings.scaling == "unit" else n_rows)
-        self.experts.refit(self.replay.store.values.take(sample, axis=0), n_learned)
+        self.experts.refit(self.replay.store.values.take(sample, axis=0), n_learned, leaking)
         self._keep_up()
         self.experts.autoencoder.refit_decoder_gain(self.feed(self.replay.latest[-_GAIN_ROWS:]))
         self.n_uncoded = 0
 
-    def _hide_leaks(self, head: Head) -> None:
+    def _leaking_clocks(self, head: Head) -> list[int]:
         store, places = self.replay.store, self.replay.newest(len(self.replay.latest))
         old, new = places[len(places) // 2 :][: leaks.BLOCK_ROWS], places[-leaks.BLOCK_ROWS :]
         clocks = leaks.clock_columns(store.values[old], store.values[new[: len(old)]])
         outcomes = head.outcomes(store.targets[places]) if len(clocks) else places
-        self.experts.encoder.hide(
-            [
-                column
-                for column in clocks
-                if leaks.is_leaking(store.values[places, column], outcomes)
-            ]
-        )
+        return [each for each in clocks if leaks.is_leaking(store.values[places, each], outcomes)]
 
     def _carry_out(self, decision: Decision, head: Head) -> None:
         network, replay, settings, rng = (

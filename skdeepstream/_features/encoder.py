@@ -1,5 +1,6 @@
 """Turning rows into a network's inputs, in a way that follows the stream."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -43,13 +44,20 @@ class Encoder(Part, kind="encoder"):
     Unless ``scaling`` is ``"auto"``, numbers and times are only scaled.
     """
 
-    axes = {"kinds": ("column",), "is_hidden": ("column",), "wave_columns": (None,)}
+    axes = {
+        "kinds": ("column",),
+        "low_fences": ("column",),
+        "high_fences": ("column",),
+        "wave_columns": (None,),
+    }
+    blanks = {"low_fences": np.nan, "high_fences": np.nan}
 
     def __init__(self, backend: Backend, scaling: str, n_columns: int) -> None:
         self.backend = backend
         self.scaling = scaling
         self.kinds = np.full(n_columns, NO_KIND, np.int8)  # NO_KIND is coded as a number is
-        self.is_hidden = np.zeros(n_columns, bool)  # and so read as missing: see ``leaks``
+        # At or beyond these, a value is read as missing: it is a placeholder, or the column leaks.
+        self.low_fences, self.high_fences = np.full((2, n_columns), np.nan)
         self.ramps = Ramps(backend)
         self.unit_range = UnitRange(n_columns) if scaling == "unit" else None
         self.wave_columns = np.zeros(0, np.int64)
@@ -65,7 +73,7 @@ class Encoder(Part, kind="encoder"):
         encodings = self.sources.columns.repeat(len(HORIZONS) * (self.scaling == "auto"))
         self._blocks = [self.ramps.columns, waves, encodings]
         self._owners = np.concatenate(self._blocks)
-        self._hides_any = bool(self.is_hidden.any())
+        self._has_fences = not np.isnan([self.low_fences, self.high_fences]).all()
         self._categories = np.flatnonzero(self.kinds == CATEGORY)
         self._columns = np.arange(len(self.kinds))
         places = self.ramps.places(VALUE, self._columns)
@@ -90,12 +98,10 @@ class Encoder(Part, kind="encoder"):
         blocks = map(grown, old_sizes, self.block_sizes)
         return np.concatenate([b + s * (b >= 0) for b, s in zip(blocks, starts, strict=False)])
 
-    def hide(self, columns: list[int]) -> None:
-        self.is_hidden = np.bincount(columns, minlength=len(self.kinds)) > 0
-        self._hides_any = bool(columns)
-
     def _shown(self, values: np.ndarray) -> np.ndarray:
-        return np.where(self.is_hidden, np.nan, values) if self._hides_any else values
+        if not self._has_fences:
+            return values
+        return np.where((values <= self.low_fences) | (values >= self.high_fences), np.nan, values)
 
     def encode(self, rows: Rows, encodings: np.ndarray | None = None) -> Inputs:
         """Stored rows come with their target ``encodings``, and others get today's."""
@@ -155,8 +161,8 @@ class Encoder(Part, kind="encoder"):
         if not keep_rows:
             self.ramps = self.ramps.rounded()
 
-    def refit(self, sample: np.ndarray) -> Recoding | None:
-        """Code the numbers by ``sample``, some of the latest rows.
+    def refit(self, sample: np.ndarray, leaking: Sequence[int] = ()) -> Recoding | None:
+        """Code the numbers by ``sample``, some of the latest rows, and hide the ``leaking`` columns.
 
         Says how weights must follow, unless the coding is the paper's, under which they do not.
         """
@@ -166,6 +172,13 @@ class Encoder(Part, kind="encoder"):
         else:
             is_table = self.scaling == "auto" and len(self.kinds) <= WIDEST_TABLE
             found = Quantiles(sample)
+            fences = np.full((2, len(self.kinds)), np.nan)
+            fences[:, numbers] = found.placeholders()[:, numbers]
+            fences[0, list(leaking)] = np.inf
+            self.low_fences, self.high_fences = fences
+            self._has_fences = not np.isnan(fences).all()
+            if self._has_fences:
+                found = Quantiles(sample := self._shown(sample))
             self.ramps = by_quantiles(old, sample, found, numbers, _N_BINS * is_table)
             repeats = found.n_present >= np.maximum(2 * found.n_distinct, _FEWEST_TO_REPEAT)
             repeats &= (found.n_distinct > 2) & is_table

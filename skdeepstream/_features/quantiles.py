@@ -6,6 +6,8 @@ from .._arrays import zero_if_nan
 
 LARGEST = 1e300  # differences between such values are still finite
 _ROUNDING = 2e-14  # values that differ by less than this share are one value
+_FAR = 10  # times the range of the other values
+_MARGIN = 0.01  # of the gap to them. A fence thus holds a placeholder that was rounded to float32.
 _TAIL = 0.005  # of the values lie before the first knot, and as many after the last
 
 
@@ -30,6 +32,28 @@ class Quantiles:
         distances = np.abs(self._sorted - self.medians[:, None])
         is_other = self._is_first & (distances > _ROUNDING * np.abs(self.medians[:, None]))
         return _lower_medians(np.sort(np.where(is_other, distances, np.nan)))
+
+    def placeholders(self) -> np.ndarray:
+        """For each column, a fence just inside its lowest value and one inside its highest, if that
+        value repeats and lies very far from all the others, as -9999 does. Otherwise NaN."""
+        fences = np.full((2, len(self._sorted)), np.nan)
+        columns = np.flatnonzero(self.n_distinct > 3)  # of fewer, each is learned as it is
+        ranks = self._is_first[columns].cumsum(axis=1, dtype=np.int32)
+        values = self._sorted[columns]
+
+        def distinct(rank: np.ndarray | int) -> np.ndarray:
+            return values[np.arange(len(values)), (ranks < np.reshape(rank, (-1, 1))).sum(axis=1)]
+
+        n_distinct = self.n_distinct[columns]
+        ends, inner = (np.array([distinct(1 + i), distinct(n_distinct - i)]) for i in (0, 1))
+        is_far = np.abs(ends - inner) > _FAR * (inner[1] - inner[0])
+        seconds = (
+            values[:, 1:2].ravel(),
+            values[np.arange(len(values)), self.n_present[columns] - 2],
+        )
+        is_far &= ends == np.array(seconds)  # a value that came once is only an outlier
+        fences[:, columns] = np.where(is_far, ends + (inner - ends) * _MARGIN, np.nan)
+        return fences
 
     def knots(self, column: int, n_bins: int) -> np.ndarray:
         """The edges of bins that are equally full if each distinct value counts as the root of its

@@ -84,8 +84,10 @@ class Vocabulary(Part, kind="vocabulary"):
         kept[-1] = True
         old = self.slots[kept][:-1].astype(np.int64)
         self.keys, self.counts, self.n_slots = self.keys[kept], self.counts[kept], len(old)
-        self.slots, self.free = np.append(np.arange(len(old)), -1).astype(np.int32), self.free[:0]
-        return old
+        # The slots keep their order, in which a row's weights are added up and so rounded.
+        self.slots = np.append(old.argsort().argsort(), -1).astype(np.int32)
+        self.free = self.free[:0]
+        return np.sort(old)
 
     def _drop_rarest(self, n_kept: int) -> None:
         """Counts then halve, so that what was common long ago gives way in its turn."""

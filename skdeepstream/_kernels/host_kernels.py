@@ -35,8 +35,9 @@ class HostKernels:
             cells[:, times] = np.floor(cells[:, times] / units) % cycles + labels
         cells[cells != cells] = np.inf  # NaN has many bit patterns
         bits = cells.view(np.uint64)
-        hashes = ((bits ^ (bits >> np.uint64(32))) * np.uint64(mixer)).view(np.int64)
-        return hashes & (2**63 - 2**column_bits) | columns
+        # A key has no top bit, and without that one a negative number can pass for a positive one.
+        hashes = (bits ^ (bits >> np.uint64(32))) * np.uint64(mixer) >> np.uint64(1)
+        return hashes.view(np.int64) & (2**63 - 2**column_bits) | columns
 
     @staticmethod
     def find_slots(

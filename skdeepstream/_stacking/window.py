@@ -109,7 +109,8 @@ class Window(Part, kind="window"):
         """The columns to compare are those that say most of the targets by themselves."""
         targets = self.observations[:, 0]
         centred, targets = x - x.mean(axis=0), targets - targets.mean(axis=0)
-        targets = targets / (np.abs(targets).max(axis=0) + 1e-300)
+        sizes = np.abs(targets).max(axis=0)
+        targets = targets / np.where(sizes, sizes, 1)
         explained = (targets.T @ centred) ** 2 / ((targets * targets).sum(axis=0)[:, None] + 1)
         total = (centred * centred).sum(axis=0) + _LEAST_VARIANCE * len(x)
         found = zero_if_nan(explained.sum(axis=0) / total)

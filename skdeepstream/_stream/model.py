@@ -135,7 +135,7 @@ class StreamModel(Part, kind="stream_model"):
                 self._make_room(kinds, n_classes)
             start, drifted = 0, False
             while start < len(new):
-                stop = start + int(min(self.learner.longest_piece(), len(new)))
+                stop = int(min(start + self.learner.longest_piece(), len(new)))
                 self._enqueue(new if stop - start == len(new) else new[start:stop])
                 self._flush(repeated)
                 start, drifted = stop, drifted or self.monitor.drifted

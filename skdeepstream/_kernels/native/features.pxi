@@ -53,7 +53,7 @@ def cell_keys(values, columns, parts, is_rounded, uint64_t mixer, int column_bit
             if cell != cell:
                 cell = INFINITY
             memcpy(&bits, &cell, 8)
-            keys[i * n + j] = (bits ^ (bits >> 32)) * mixer & kept_bits | places[j]
+            keys[i * n + j] = (bits ^ (bits >> 32)) * mixer >> 1 & kept_bits | places[j]
     take_gil(thread)
     return out
 
