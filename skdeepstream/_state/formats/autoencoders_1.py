@@ -6,7 +6,7 @@ and the scaler and the pools among its trainer's. Rows that waited were in the r
 
 import numpy as np
 
-from .tree import Tree, part, renamed, rewritten
+from .tree import Tree, part, picked, renamed, rewritten
 
 _PARAMETERS = {"max_categories": 65_536, "regularization": 0.0}
 
@@ -111,15 +111,11 @@ def _lookout(n_columns: int) -> Tree:
     return part("lookout", columns=columns, oddness=oddness)
 
 
-def _picked(tree: Tree, *names: str) -> Tree:
-    return {name: tree[name] for name in names}
-
-
 def _learner(old: Tree) -> Tree:
     trainer, policy, n_waiting = old["trainer"], old["policy"], len(old["waiting"])
     recent = trainer["recent"]
     if policy["__kind__"] == "merge_increment_policy":
-        pool_size = _picked(trainer["settings"], "pool_size")
+        pool_size = picked(trainer["settings"], "pool_size")
         policy = policy | {"settings": policy["settings"] | pool_size}
         policy["n_mean_rows"] = pool_size["pool_size"]  # a new model has 10,000
     before_waiting = {
@@ -135,7 +131,7 @@ def _learner(old: Tree) -> Tree:
         coder=_coder(scaler, old["n_labelled"] - n_waiting),
         trainer=part(
             "trainer",
-            **_picked(trainer, "settings", "rng", "network", "n_averaged"),
+            **picked(trainer, "settings", "rng", "network", "n_averaged"),
             n_due_for_decoding=trainer["rows_owed"],
             most_smoothing=1.0,
             target=part("class_target", n_misses=0.0, class_totals=np.zeros(0)),
@@ -152,10 +148,10 @@ def _learner(old: Tree) -> Tree:
         lookout=_lookout(len(scaler["centre"])),
         monitor=part(
             "monitor",
-            **_picked(old, "drift_test", "history"),
+            **picked(old, "drift_test", "history"),
             arrivals=part("arrivals", table=np.array([counts, 0 * counts, ever, ever])),
             weight_scale=_weight_scale(recent),
-            **_picked(old, "chunk_misses", "chunk_drifted", "drifted"),
+            **picked(old, "chunk_misses", "chunk_drifted", "drifted"),
             forgetting_test=old["upheaval_test"],
         ),
         n_labelled=old["n_labelled"] - n_waiting,
@@ -198,12 +194,12 @@ def _readout(old: Tree, learner: Tree) -> Tree:
             size=size,
             votes=readout["targets"],
             rows=_wordless(part("recent_pool", **pool, **stored(slots[:n_rows]))),
-            **_picked(readout, "n_spare", "keys", "targets"),
-            **_picked(readout, "relevance", "columns", "column_weights"),
+            **picked(readout, "n_spare", "keys", "targets"),
+            **picked(readout, "relevance", "columns", "column_weights"),
         ),
         blend=part(
             "blend",
-            **_picked(readout, "class_totals", "trust", "curvature"),
+            **picked(readout, "class_totals", "trust", "curvature"),
             floors=np.full(len(totals), 0.008),
             miss_rate=1.0,
             shortfall=part("shortfall", given=totals / max(totals.sum(), 1), lacking=0 * totals),

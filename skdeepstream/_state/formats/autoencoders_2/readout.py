@@ -1,0 +1,76 @@
+"""The read-out of format 2 as a window, a stacker, and a queue of waiting rows."""
+
+import numpy as np
+
+from ..tree import Tree, part, picked
+from . import heads, pools
+
+# A stacker adds weighted pieces of evidence to the averaged network's scores, and so did the blend.
+# Each row gives one of the stacker's pieces as a mix of the blend's. Those were the scores of the
+# live weights and of the averaged ones, the vote, the latest labels at three decays, and the shares.
+_LIVE, _AVERAGED, _VOTE, *_LATEST, _SHARES = np.eye(7)
+_NONE = np.zeros(7)
+_CLASS_PIECES = np.array(
+    [_AVERAGED, _LIVE - _AVERAGED, _NONE, _VOTE, _NONE, _SHARES, *_LATEST, _NONE, _NONE, _NONE]
+)
+# For a number they were the live weights' lead, the vote, and the latest residuals.
+_NUMBER_PIECES = np.insert(np.eye(5), [0, 1, 2], 0, axis=0)
+
+
+def attributes(learner: Tree, readout: Tree | None) -> Tree:
+    """The stream model's. It forecasts the waiting rows as it opens, and puts them in the window."""
+    calls = readout["waiting"] if readout else []
+    return {
+        "window": readout and _window(learner, readout["window"]),
+        "stacker": readout and _stacker(learner, readout["blend"]),
+        "waiting": list(map(_examples, calls)),
+        "waiting_forecasts": [],
+        "n_waiting": sum(len(call["labels"]) for call in calls),
+    }
+
+
+def _examples(call: Tree) -> Tree:
+    targets = call["labels"][:, None].astype(np.float64)
+    return part(
+        "examples", values=call["rows"], targets=targets, **picked(call, "words", "weights")
+    )
+
+
+def _window(learner: Tree, old: Tree) -> Tree:
+    """The old one had its newest row in the place ``size - 1``, and its marks times its weight."""
+    size, pool = old["size"], old["rows"]
+    if pool is None:  # a snapshot
+        values, filled = np.zeros((0, len(old["relevance"]))), slice(size)
+    else:
+        values = pool["rows"][pools.newest(pool, pool["size"])]
+        filled = slice(size - len(values), size)
+    weights = old["votes"][filled].sum(axis=1)
+    marks = old["votes"][filled] / np.where(weights, weights, 1)[:, None]
+    if heads.is_numeric(learner):  # a residual r, in scales, had the marks 1/2 + r and 1/2 - r
+        residuals = (marks[:, :1] - marks[:, 1:]).astype(np.float64) / 2
+        observations = (residuals * learner["trainer"]["target"]["scale"])[:, None]
+    else:  # the labels' residuals were not kept, and the stacker does not trust them yet
+        observations = np.stack([marks, np.zeros_like(marks)], axis=1)
+    return part(
+        "window",
+        values=values,
+        keys=old["keys"][:, filled].copy(),
+        observations=observations,
+        weights=weights,
+        relevance=old["relevance"].astype(np.float64),
+        **picked(old, "size", "columns", "column_weights"),
+    )
+
+
+def _stacker(learner: Tree, blend: Tree) -> Tree:
+    pieces, trust = _NUMBER_PIECES, blend["trust"]
+    if not heads.is_numeric(learner):
+        pieces, trust = (
+            _CLASS_PIECES,
+            trust - _AVERAGED,
+        )  # which now has a weight of 1 to start with
+    return part(
+        "stacker",
+        trust=trust @ np.linalg.pinv(pieces),
+        curvature=pieces @ blend["curvature"] @ pieces.T,
+    )
