@@ -6,6 +6,7 @@ from ..tree import Tree, part
 
 _YOUNG_ROWS = 64  # before so many, the targets themselves stood in the place of the residuals
 _MARGIN = 0.1  # of the targets' range, by which a prediction could leave it
+_HIGHEST_FLOOR = 0.05  # a higher one would drown what the experts say of the class
 
 
 def is_numeric(learner: Tree) -> bool:
@@ -28,7 +29,7 @@ def _class_head(learner: Tree, readout: Tree | None) -> Tree:
     totals = learner["monitor"]["arrivals"]["table"][0].astype(np.float64)
     floors = np.zeros(len(totals))  # only a stacker needs them
     if readout is not None:
-        totals, floors = readout["blend"]["class_totals"], readout["blend"]["floors"]
+        totals, floors = readout["blend"]["class_totals"], _floors(readout["blend"])
     # The shares counted one more row of each class, and now count one more row among them all.
     totals = totals + 1 - 1 / max(len(totals), 2)
     return part(
@@ -38,6 +39,15 @@ def _class_head(learner: Tree, readout: Tree | None) -> Tree:
         floors=floors,
         binary=learner["trainer"]["settings"]["loss"] == "binary",
     )
+
+
+def _floors(blend: Tree) -> np.ndarray:
+    """The blend added to a rare class what it had lately lacked of its share. A higher floor does
+    about the same: it is set to add that much where every expert is sure of the commonest class."""
+    (*experts, last, lately, longer, shares), totals = blend["trust"], blend["class_totals"] + 1
+    power, lacking = sum(experts), blend["shortfall"]["lacking"]
+    prior = (totals / totals.max()) ** shares / np.exp(last + lately + longer)
+    return np.minimum((blend["floors"] ** power + lacking / prior) ** (1 / power), _HIGHEST_FLOOR)
 
 
 def _number_head(old: Tree, n_targets: int) -> Tree:
