@@ -45,9 +45,13 @@ class Bags(Part, kind="bags"):
         return len(self.sizes)
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Bags":
-        sizes = self.sizes[rows]
+        sizes = np.ascontiguousarray(self.sizes[rows])
         places = ranges(self.starts()[rows], sizes)
         return Bags(sizes, self.keys[places], self.amounts[places])
+
+    @property
+    def arrays(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        return self.sizes, self.keys, self.amounts
 
     def starts(self) -> np.ndarray:
         if "_starts" not in vars(self):
