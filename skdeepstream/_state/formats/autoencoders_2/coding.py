@@ -99,21 +99,16 @@ def _bins(knots: np.ndarray) -> np.ndarray:
 
 def _sources(layout: Tree) -> Tree:
     time_parts, columns = np.divmod(layout["key_order"], 2**_COLUMN_BITS)
-    is_name = layout["kinds"][columns] == _CATEGORY
-    fences = np.array([layout["low"], layout["high"]])[:, columns]
-    return part(
-        "key_sources",
-        columns=columns,
-        reads=np.where(is_name, _NAME, _NUMBER + time_parts),
-        bounds=np.where(layout["flagging"].any(), fences, [[-np.inf], [np.inf]]),
-        is_exact=np.zeros(len(columns), bool),
-    )
+    reads = np.where(layout["kinds"][columns] == _CATEGORY, _NAME, _NUMBER + time_parts)
+    coarse = columns[reads == _NUMBER]  # format 2 rounded every number to float32 for its key
+    bounds = np.array([layout["low"], layout["high"]]).take(coarse, axis=1)
+    return part("key_sources", columns=columns, reads=reads, coarse=coarse, bounds=bounds)
 
 
 def _vocabulary(old: Tree, sources: Tree) -> Tree:
     """A number outside a fence now has the fence's own key. All other keys are as they were."""
     is_fenced = np.isfinite(sources["bounds"]).all(axis=0)
-    columns, keys = sources["columns"][is_fenced], old["keys"].copy()
+    columns, keys = sources["coarse"][is_fenced], old["keys"].copy()
     before = _keys(_TOO_LOW_AND_HIGH, columns).ravel()
     after = _keys(sources["bounds"][:, is_fenced], columns).ravel()
     places = keys.searchsorted(before)

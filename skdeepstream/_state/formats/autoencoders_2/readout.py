@@ -6,8 +6,8 @@ from ..tree import Tree, part, picked
 from . import heads, pools
 
 # A stacker adds weighted pieces of evidence to the averaged network's scores, and so did the blend.
-# Each row gives one of the stacker's pieces as a mix of the blend's. Those were the scores of the
-# live weights and of the averaged ones, the vote, the latest labels at three decays, and the shares.
+# Each row gives one of the stacker's pieces as a mix of the blend's. For classes those were the
+# live and the averaged weights' scores, the vote, the latest labels at three decays, the shares.
 _LIVE, _AVERAGED, _VOTE, *_LATEST, _SHARES = np.eye(7)
 _NONE = np.zeros(7)
 _CLASS_PIECES = np.array(
@@ -18,7 +18,7 @@ _NUMBER_PIECES = np.insert(np.eye(5), [0, 1, 2], 0, axis=0)
 
 
 def attributes(learner: Tree, readout: Tree | None) -> Tree:
-    """The stream model's. It forecasts the waiting rows as it opens, and puts them in the window."""
+    """Of the stream model, which forecasts the waiting rows and shows them to the window."""
     calls = readout["waiting"] if readout else []
     return {
         "window": readout and _window(learner, readout["window"]),
