@@ -28,7 +28,7 @@ SMALL = {"pool_size": 150, "chunk_size": 100, "readout_window": 64, "random_stat
 PAPER = {"pool_size": 150, "chunk_size": 50, "batch_size": 10, "random_state": 0}
 CASES = {
     "frame": lambda: sk.RADAEClassifier((8, 6), **SMALL),
-    "words": lambda: sk.MIDAEClassifier(8, solver="adam", **SMALL),
+    "words": lambda: sk.MIDAEClassifier(8, solver="adam", class_weight="balanced", **SMALL),
     "rare_class": lambda: sk.SDAEClassifier(8, scaling="running", **SMALL),
     "regressor": lambda: sk.RADAERegressor(8, **SMALL),
     "paper_radae": lambda: sk.RADAEClassifier.from_paper(

@@ -18,14 +18,15 @@ _NUMBER_PIECES = np.insert(np.eye(5), [0, 1, 2], 0, axis=0)
 
 
 def attributes(learner: Tree, readout: Tree | None) -> Tree:
-    """Of the stream model, which forecasts the waiting rows and shows them to the window."""
+    """Of the stream model, which makes the waiting rows' forecasts as it opens."""
     calls = readout["waiting"] if readout else []
+    n_waiting = sum(len(call["labels"]) for call in calls)
     return {
-        "window": readout and _window(learner, readout["window"]),
+        "window": readout and _window(learner, readout["window"], n_waiting),
         "stacker": readout and _stacker(learner, readout["blend"]),
-        "waiting": list(map(_examples, calls)),
+        "waiting": list(map(_examples, calls)) if learner["replay"] else [],  # not in a snapshot
         "waiting_forecasts": [],
-        "n_waiting": sum(len(call["labels"]) for call in calls),
+        "n_waiting": n_waiting,
     }
 
 
@@ -36,14 +37,15 @@ def _examples(call: Tree) -> Tree:
     )
 
 
-def _window(learner: Tree, old: Tree) -> Tree:
-    """The old one had its newest row in the place ``size - 1``, and its marks times its weight."""
+def _window(learner: Tree, old: Tree, n_waiting: int) -> Tree:
+    """The old one had ``size`` places, then those of the waiting rows. Its ``votes`` were each
+    row's marks, one-hot for a class, times the row's weight."""
     size, pool = old["size"], old["rows"]
     if pool is None:  # a snapshot
-        values, filled = np.zeros((0, len(old["relevance"]))), slice(size)
+        values, n_empty = np.zeros((0, len(old["relevance"]))), 0
     else:
-        values = pool["rows"][pools.newest(pool, pool["size"])]
-        filled = slice(size - len(values), size)
+        values, n_empty = pool["rows"][pools.newest(pool, pool["size"])], size - pool["size"]
+    filled = slice(max(n_empty, n_waiting), size + n_waiting)
     weights = old["votes"][filled].sum(axis=1)
     marks = old["votes"][filled] / np.where(weights, weights, 1)[:, None]
     if heads.is_numeric(learner):  # a residual r, in scales, had the marks 1/2 + r and 1/2 - r
@@ -56,7 +58,8 @@ def _window(learner: Tree, old: Tree) -> Tree:
         values=values,
         keys=old["keys"][:, filled].copy(),
         observations=observations,
-        weights=weights,
+        # Among the latest labels a row counted fully from a weight of a half, and now does from 1.
+        weights=weights / np.clip(weights[weights > 0].min(initial=1), 0.5, 1),
         relevance=old["relevance"].astype(np.float64),
         **picked(old, "size", "columns", "column_weights"),
     )
