@@ -194,8 +194,8 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
         self.proven_settings = copy(self.settings)
 
     def recipe(self, place: int, rows_a_step: float) -> Recipe:
-        n_inputs = len(self.experts.encoder.owners)
-        return recipes.recipe(self.settings, place, n_inputs, self.n_concept_rows, rows_a_step)
+        sizes = len(self.experts.networks), len(self.experts.encoder.owners)
+        return recipes.recipe(self.settings, place, *sizes, self.n_concept_rows, rows_a_step)
 
     def run(self, plan: Plan, head: Head | None, each: list[Recipe]) -> None:
         """Train the first networks, by a recipe for ``each``."""

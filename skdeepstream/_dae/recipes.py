@@ -14,7 +14,7 @@ COMPANION_WIDTH = 32
 _RATE, _FAN_IN = 0.006, 200  # on more inputs than so many it is lower
 _SLOWING_ROWS, _SLOWEST = 5000, 7  # the rate falls as the root of 1 + rows / these, up to the last
 _AVERAGED_SHARE = 1 / 5  # of the stream so far, at most: the first weights are the worst
-_EARLY_ROWS, _EARLY_STEPS = 2000, 2  # so many more steps a row at first, and half that by then
+_EARLY_ROWS, _EARLY_STEPS = 2000, 1  # so many more steps a row at first, and half that by then
 
 
 class Temperament(NamedTuple):
@@ -28,7 +28,7 @@ class Temperament(NamedTuple):
 
 _TEMPERAMENTS = (
     Temperament(rate=1.0, embedding_rates=(3.3, 5.0), decay=0.03, dropout=0.0),
-    Temperament(rate=0.5, embedding_rates=(0.8, 0.3), decay=0.06, dropout=0.25),
+    Temperament(rate=0.5, embedding_rates=(0.4, 0.2), decay=0.15, dropout=0.25),
 )
 
 
@@ -39,10 +39,12 @@ def batch_size(settings: Settings, n_rows: int) -> float:
 
 
 def recipe(
-    settings: Settings, place: int, n_inputs: int, n_rows: int, rows_a_step: float
+    settings: Settings, place: int, n_networks: int, n_inputs: int, n_rows: int, rows_a_step: float
 ) -> Recipe:
     """For the network at ``place``, ``n_rows`` into a concept."""
     own, rate = _TEMPERAMENTS[place], settings.learning_rate_init
+    if n_networks == 1 and settings.regularization and rate is None:
+        own = _TEMPERAMENTS[-1]  # it has no companion to be careful for it
     # The embedding's steps shrink by themselves, and would learn rows by heart at a high rate.
     first_rate = min(rate or _RATE, _RATE)
     if rate is None:

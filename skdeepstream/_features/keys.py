@@ -19,16 +19,13 @@ class Sources(Part, kind="key_sources"):
     Sources are only ever added, at the end.
     """
 
-    axes = {"columns": ("source",), "reads": ("source",)}
+    axes = {"columns": ("source",), "reads": ("source",), "rounding": ("source",)}
 
     def __init__(self) -> None:
-        self.columns, self.reads = np.zeros((2, 0), np.int64)
+        self.columns, self.reads, self.rounding = np.zeros((3, 0), np.int64)
         self.rebuild()
 
     def rebuild(self) -> None:
-        # A number is the same category in float32 as in float64. But a whole number may be a long
-        # id, of which every digit counts.
-        self._is_rounded = self.reads == NUMBER
         parts = calendar.PARTS.take(np.maximum(self.reads - CALENDAR, 0), axis=1)
         self._parts = parts * (self.reads >= CALENDAR)
 
@@ -42,10 +39,12 @@ class Sources(Part, kind="key_sources"):
             return
         self.columns = np.append(self.columns, columns)
         self.reads = np.append(self.reads, np.full(len(columns), read))
+        # A fraction is the same category in float32 as in float64. But a whole number may be a long
+        # id, of which every digit counts.
+        self.rounding = np.append(self.rounding, np.full(len(columns), int(read == NUMBER)))
         self.rebuild()
 
     def keys(self, values: np.ndarray) -> np.ndarray:
         """Of shape (rows, sources). The lowest bits of a key are its column. A missing cell
         has a key too."""
-        parts, is_rounded = self._parts, self._is_rounded
-        return HOST.cell_keys(values, self.columns, parts, is_rounded, _MIXER, COLUMN_BITS)
+        return HOST.cell_keys(values, self.columns, self._parts, self.rounding, _MIXER, COLUMN_BITS)

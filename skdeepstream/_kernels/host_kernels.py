@@ -17,26 +17,26 @@ class HostKernels:
         values: np.ndarray,
         columns: np.ndarray,
         parts: np.ndarray,
-        is_rounded: np.ndarray,
+        rounding: np.ndarray,
         mixer: int,
         column_bits: int,
     ) -> np.ndarray:
         """A hash of each row's cell in each of ``columns``, with the column in its lowest bits.
 
         ``parts`` has three rows: units, cycles and labels. Where the unit is not 0, a cell becomes
-        ``floor(cell / unit) % cycle + label``. Where ``is_rounded``, a fraction becomes float32.
+        ``floor(cell / unit) % cycle + label``. A ``rounding`` of 1 makes a fraction float32, and
+        one of 2 any number.
         """
         cells = values.take(columns, axis=1).astype(np.float64, copy=False)
-        if is_rounded.any():
-            rounded = np.where(cells == np.floor(cells), cells, cells.astype(np.float32)) + 0.0
-            cells = np.where(is_rounded, rounded, cells)
+        if rounding.any():
+            rounded = np.where(rounding > (cells == np.floor(cells)), np.float32(cells), cells)
+            cells = np.where(rounding, rounded + 0.0, cells)
         if len(times := parts[0].nonzero()[0]):
             units, cycles, labels = parts[:, times]
             cells[:, times] = np.floor(cells[:, times] / units) % cycles + labels
         cells[cells != cells] = np.inf  # NaN has many bit patterns
         bits = cells.view(np.uint64)
-        # A key has no top bit, and without that one a negative number can pass for a positive one.
-        hashes = (bits ^ (bits >> np.uint64(32))) * np.uint64(mixer) >> np.uint64(1)
+        hashes = (bits ^ (bits >> np.uint64(32))) * np.uint64(mixer)
         return hashes.view(np.int64) & (2**63 - 2**column_bits) | columns
 
     @staticmethod

@@ -9,7 +9,7 @@ from .._kernels import Array, Backend
 from .._state.parts import Part
 from .._state.rollback import will_write
 
-DECAY, EPSILON = 0.999, 1e-6  # of the sums of squares, at each use; and added to their roots
+DECAY, EPSILON = 0.999, 5e-3  # of the sums of squares, at each use; and added to their roots
 _INITIAL_SIZE = 0.01  # without it, units whose only inputs are words would all stay alike
 _BLOCK_ROWS = 128  # at a time, so that the work follows the non-zeros on any device
 

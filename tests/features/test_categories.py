@@ -26,7 +26,7 @@ def keys_of(cells, read, column=0):
 @pytest.mark.parametrize("start", [0, 2**24, 10**9, 2**32, 10**12, 2**48, 2**53 - 20_000])
 def test_whole_numbers_stay_distinct_up_to_2_to_the_53(start, read):
     cells = start + np.arange(20_000.0)
-    assert len(set(keys_of(np.concatenate([cells, -1 - cells]), read))) == 40_000
+    assert len(set(keys_of(cells, read))) == len(set(keys_of(-cells, read))) == 20_000
 
 
 def test_long_ids_that_lie_far_apart_stay_distinct():

@@ -43,7 +43,7 @@ def test_cell_keys(compiled, reference, rng):
     is_time = columns % 3 == 0
     values[:, ::3] = np.where(np.isnan(values[:, ::3]), np.nan, rng.uniform(-4e9, 4e9, (n_rows, 1)))
     parts = calendar.PARTS.take(rng.integers(calendar.N_PARTS, size=n_keys), axis=1) * is_time
-    arguments = values, columns, parts, columns % 3 == 1, 0x9E3779B97F4A7C15, BITS
+    arguments = values, columns, parts, columns % 3, 0x9E3779B97F4A7C15, BITS
     assert_array_equal(compiled.cell_keys(*arguments), reference.cell_keys(*arguments))
 
 

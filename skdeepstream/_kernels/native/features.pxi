@@ -27,7 +27,7 @@ def ramps(values, columns, coding):
     return out
 
 
-def cell_keys(values, columns, parts, is_rounded, uint64_t mixer, int column_bits):
+def cell_keys(values, columns, parts, rounding, uint64_t mixer, int column_bits):
     """``HostKernels.cell_keys``."""
     values = ordered(values, F64)
     cdef count n_rows = length(values), n_columns = length(values, 1), n = length(columns), i, j
@@ -36,7 +36,7 @@ def cell_keys(values, columns, parts, is_rounded, uint64_t mixer, int column_bit
     cdef const double *units = <const double *>data(parts, F64, 3 * n)
     cdef const double *cycles = units + n
     cdef const double *labels = cycles + n
-    cdef const uint8_t *rounds = <const uint8_t *>data(is_rounded, BOOL, n)
+    cdef const int64_t *rounds = indices(rounding, n, 3)
     cdef cnp.ndarray out = empty(I64, n_rows, n)
     cdef int64_t *keys = <int64_t *>out.data
     cdef double cell
@@ -46,14 +46,14 @@ def cell_keys(values, columns, parts, is_rounded, uint64_t mixer, int column_bit
         for j in range(n):
             cell = cells[i * n_columns + places[j]]
             if rounds[j]:
-                cell = (cell if cell == floor(cell) else <float>cell) + 0.0
+                cell = (<float>cell if rounds[j] > (cell == floor(cell)) else cell) + 0.0
             if units[j]:
                 cell = floor(cell / units[j])
                 cell = cell - cycles[j] * floor(cell / cycles[j]) + labels[j]
             if cell != cell:
                 cell = INFINITY
             memcpy(&bits, &cell, 8)
-            keys[i * n + j] = (bits ^ (bits >> 32)) * mixer >> 1 & kept_bits | places[j]
+            keys[i * n + j] = (bits ^ (bits >> 32)) * mixer & kept_bits | places[j]
     take_gil(thread)
     return out
 

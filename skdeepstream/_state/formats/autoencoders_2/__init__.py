@@ -38,6 +38,7 @@ def _stream_model(old: Tree, old_readout: Tree | None) -> Tree:
     if heads.is_numeric(old) and n_classes:
         outputs, biases, calibration = quantiles.from_expected_error(trainer["target"])
         conformal = [calibration]
+        old = old | {"lookout": quantiles.with_new_doubts(old, outputs, biases)}
     monitor = _monitor(old, n_classes)
     return part(
         "stream_model",
@@ -60,9 +61,9 @@ def _learner(old: Tree, outputs: np.ndarray, biases: np.ndarray, n_chunk_rows: i
     settings = without(trainer["settings"], *_LOOP_SETTINGS, "loss", "slowing_rows")
     settings = renamed(settings, steps_per_batch="n_steps")
     replay = pools.replay(old, heads.n_classes(old))
-    encoder, steps = coding.encoder(coder, settings["scaling"], pools.unscaled_rows(old))
+    encoder, inputs = coding.encoder(coder, settings["scaling"], pools.unscaled_rows(old))
     autoencoder = network.converted(
-        trainer["network"], steps, outputs, biases, coder["vocabulary"]["n_slots"]
+        trainer["network"], inputs, outputs, biases, coder["vocabulary"]["n_slots"]
     )
     return part(
         "autoencoder_learner",

@@ -5,19 +5,19 @@ from itertools import pairwise
 import numpy as np
 
 from ..tree import Tree, part, picked
-from .coding import InputMap
 
 _N_WEIGHTS = 2  # versions: the live weights and their average. The optimiser's moments follow.
 _SQUARES = 2  # the version that sums the squared gradients
 
 
 def converted(
-    old: Tree, inputs: InputMap, outputs: np.ndarray, output_biases: np.ndarray, n_slots: int
+    old: Tree, inputs: np.ndarray, outputs: np.ndarray, output_biases: np.ndarray, n_slots: int
 ) -> Tree:
-    """The new outputs are ``old_outputs @ outputs + output_biases``."""
+    """The new inputs are ``old_inputs[inputs]``, and the new outputs are
+    ``old_outputs @ outputs + output_biases``."""
     weights, biases, decoder_biases = _split(old["state"], old["sizes"])
-    weights[0] = _with_inputs(weights[0], inputs)
-    decoder_biases[0] = _with_inputs(decoder_biases[0][..., None], inputs)[..., 0]
+    weights[0] = weights[0][:, inputs]
+    decoder_biases[0] = decoder_biases[0][:, inputs]
     weights[-1] = _with_outputs(weights[-1], outputs)
     biases[-1] = _with_outputs(biases[-1], outputs)
     biases[-1][:_N_WEIGHTS] += output_biases
@@ -43,14 +43,6 @@ def _split(state: np.ndarray, sizes: list[int]) -> tuple[list[np.ndarray], ...]:
         flat.reshape(len(state), *shape) for flat, shape in zip(pieces, shapes, strict=False)
     ]
     return weights, pieces[n_layers : 2 * n_layers], pieces[2 * n_layers :]
-
-
-def _with_inputs(array: np.ndarray, inputs: InputMap) -> np.ndarray:
-    """``array`` is of shape (versions, inputs, units)."""
-    ramps = array[:, inputs.ramps]
-    steps = inputs.steps.astype(np.float32) @ ramps
-    steps[_N_WEIGHTS:] = 0
-    return np.concatenate([ramps, steps, array[:, inputs.others]], axis=1)
 
 
 def _with_outputs(array: np.ndarray, outputs: np.ndarray) -> np.ndarray:

@@ -40,6 +40,17 @@ def from_expected_error(target: Tree) -> tuple[np.ndarray, np.ndarray, Tree]:
     return matrix, line[0] * offsets, calibration
 
 
+def with_new_doubts(learner: Tree, matrix: np.ndarray, biases: np.ndarray) -> Tree:
+    """Its lookout, against whose scores novelty is ranked. A row's doubt was the logarithm of its
+    expected error, and is now that of the span of its quantiles."""
+    lookout, scale = learner["lookout"], learner["trainer"]["target"]["scale"] or 1.0
+    scores = lookout["oddness"]["scores"].copy()
+    old_outputs = scores[:, 1].astype(np.float64) - np.log(scale)
+    spans = old_outputs * (matrix[1, -1] - matrix[1, 1]) + biases[-1] - biases[1]
+    scores[:, 1] = np.log(scale * np.abs(spans) + 1e-300)
+    return lookout | {"oddness": lookout["oddness"] | {"scores": scores}}
+
+
 def _fit_line(expected: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The intercept and the slope with the least relative error, and the line's own values."""
     terms = np.column_stack([np.ones(len(expected)), np.log(expected)])

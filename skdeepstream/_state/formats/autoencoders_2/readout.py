@@ -15,17 +15,19 @@ _CLASS_PIECES = np.array(
 )
 # For a number they were the live weights' lead, the vote, and the latest residuals.
 _NUMBER_PIECES = np.insert(np.eye(5), [0, 1, 2], 0, axis=0)
+_N_QUANTILES = 5
 
 
 def attributes(learner: Tree, readout: Tree | None) -> Tree:
-    """Of the stream model, which makes the waiting rows' forecasts as it opens."""
+    """Of the stream model."""
     calls = readout["waiting"] if readout else []
     n_waiting = sum(len(call["labels"]) for call in calls)
+    waiting = list(map(_examples, calls)) if learner["replay"] else []  # not in a snapshot
     return {
         "window": readout and _window(learner, readout["window"], n_waiting),
         "stacker": readout and _stacker(learner, readout["blend"]),
-        "waiting": list(map(_examples, calls)) if learner["replay"] else [],  # not in a snapshot
-        "waiting_forecasts": [],
+        "waiting": waiting,
+        "waiting_forecasts": [_idle_forecast(learner, rows["targets"]) for rows in waiting],
         "n_waiting": n_waiting,
     }
 
@@ -34,6 +36,21 @@ def _examples(call: Tree) -> Tree:
     targets = call["labels"][:, None].astype(np.float64)
     return part(
         "examples", values=call["rows"], targets=targets, **picked(call, "words", "weights")
+    )
+
+
+def _idle_forecast(learner: Tree, targets: np.ndarray) -> Tree:
+    """Format 2 kept no forecast of a waiting row. From this one, nothing is learned."""
+    is_numeric, n_classes = heads.is_numeric(learner), heads.n_classes(learner)
+    answers = np.nan * targets if is_numeric else np.float32(targets == np.arange(n_classes))
+    n_pieces = 1 + len(_NUMBER_PIECES if is_numeric else _CLASS_PIECES)
+    n_sources = len(learner["coder"]["layout"]["key_order"])
+    return part(
+        "forecast",
+        **dict.fromkeys(("answers", "base", "scores"), answers),
+        evidence=np.zeros((len(targets), n_pieces, n_classes), answers.dtype),
+        quantiles=np.zeros((*answers.shape, _N_QUANTILES * is_numeric)),
+        encodings=np.zeros((len(targets), n_sources, 2), np.float32),
     )
 
 
@@ -68,10 +85,8 @@ def _window(learner: Tree, old: Tree, n_waiting: int) -> Tree:
 def _stacker(learner: Tree, blend: Tree) -> Tree:
     pieces, trust = _NUMBER_PIECES, blend["trust"]
     if not heads.is_numeric(learner):
-        pieces, trust = (
-            _CLASS_PIECES,
-            trust - _AVERAGED,
-        )  # which now has a weight of 1 to start with
+        # The averaged weights' scores now have a weight of 1 to start with.
+        pieces, trust = _CLASS_PIECES, trust - _AVERAGED
     return part(
         "stacker",
         trust=trust @ np.linalg.pinv(pieces),
