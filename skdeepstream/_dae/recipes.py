@@ -7,6 +7,7 @@ the stacker finds out which of them this stream calls for.
 import math
 from typing import NamedTuple
 
+from .._nn.embedding import Rates
 from .._nn.training import Recipe
 from .settings import Settings
 
@@ -21,15 +22,14 @@ class Temperament(NamedTuple):
     """The rates are multiples of the learning rate. ``regularization`` scales the rest."""
 
     rate: float
-    embedding_rates: tuple[float, float]
+    embedding_rates: Rates
     decay: float
     dropout: float
 
 
-_TEMPERAMENTS = (
-    Temperament(rate=1.0, embedding_rates=(3.3, 5.0), decay=0.03, dropout=0.0),
-    Temperament(rate=0.5, embedding_rates=(0.4, 0.2), decay=0.15, dropout=0.25),
-)
+_KEEN = Temperament(rate=1.0, embedding_rates=Rates(3.3, 5.0, 1e-6), decay=0.03, dropout=0.0)
+_CAREFUL = Temperament(rate=0.5, embedding_rates=Rates(0.5, 0.2, 1e-2), decay=0.15, dropout=0.25)
+_ALONE = Temperament(rate=0.5, embedding_rates=Rates(1.6, 2.0, 1e-3), decay=0.06, dropout=0.25)
 
 
 def batch_size(settings: Settings, n_rows: int) -> float:
@@ -42,19 +42,20 @@ def recipe(
     settings: Settings, place: int, n_networks: int, n_inputs: int, n_rows: int, rows_a_step: float
 ) -> Recipe:
     """For the network at ``place``, ``n_rows`` into a concept."""
-    own, rate = _TEMPERAMENTS[place], settings.learning_rate_init
+    own, rate = _CAREFUL if place else _KEEN, settings.learning_rate_init
     if n_networks == 1 and settings.regularization and rate is None:
-        own = _TEMPERAMENTS[-1]  # it has no companion to be careful for it
+        own = _ALONE  # it has no companion to be careful for it
     # The embedding's steps shrink by themselves, and would learn rows by heart at a high rate.
     first_rate = min(rate or _RATE, _RATE)
     if rate is None:
         # Every weight moves by about the rate, so a unit's input moves with the root of its fan-in.
         slowing = min(1 + n_rows / _SLOWING_ROWS, _SLOWEST) * max(1, n_inputs / _FAN_IN)
         rate = _RATE / math.sqrt(slowing)
+    to_units, to_outputs, damping = own.embedding_rates
     horizon = min(settings.averaging_rows, _AVERAGED_SHARE * n_rows)
     return Recipe(
         rate=rate * own.rate,
-        embedding_rates=(first_rate * own.embedding_rates[0], first_rate * own.embedding_rates[1]),
+        embedding_rates=Rates(first_rate * to_units, first_rate * to_outputs, damping),
         decay=own.decay * settings.regularization * min(rate * own.rate, 0.1),
         corruption=settings.corruption,
         hidden_keys=own.dropout * settings.regularization,

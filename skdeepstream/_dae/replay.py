@@ -96,12 +96,12 @@ class Replay(Part, kind="replay"):
         return places[self.store.classes[places] >= 0]
 
     def scattered(self, n_rows: int) -> np.ndarray:
-        """At most so many of the latest rows, half of them from the last quarter. They are spaced
+        """At most so many of the latest rows, half of them from the last sixth. They are spaced
         by the golden ratio, so as to follow no cycle."""
         if len(self.latest) <= n_rows:
             return self.latest
-        ages = (np.arange(n_rows) * 0.6180339887 % 1) ** 2 * len(self.latest)
-        return self.latest[-1 - np.flatnonzero(np.bincount(ages.astype(np.int64)))]
+        ages = (np.arange(n_rows) * 0.6180339887 % 1) ** 2.5 * len(self.latest)
+        return self.latest[-1 - ages.astype(np.int64)]
 
     def close_chunk(self, settings: Settings, n_rows: int) -> None:
         """Offer the chunk's ``n_rows`` to the diverse pool."""

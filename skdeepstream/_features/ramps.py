@@ -13,7 +13,7 @@ VALUE, MISSING, FIRST_BIN = range(3)
 CENTRE, SLOPE, LOW, HIGH, BLANK = range(5)  # the rows of ``Ramps.coding``
 _ROLE_BITS = 16
 _STEPS = 64  # of a slope, and of the run over which an input rises by 1, in a rounded coding
-_RIDGE = 1e-3  # of the sample's rows: where they cannot tell two inputs apart, weights stay put
+_RIDGE = 3e-3  # of the sample's rows: where they cannot tell two inputs apart, weights stay put
 
 
 class Recoding(NamedTuple):
@@ -83,7 +83,7 @@ class Ramps(Part, kind="ramps"):
 
     def recoding(self, old: "Ramps", sample: np.ndarray, host: Backend) -> Recoding:
         """By least squares on ``sample``, column by column."""
-        roles = np.flatnonzero(np.bincount(self.roles[self.roles != MISSING]))
+        roles = np.flatnonzero(np.bincount(self.roles))
         places = self.places(roles, np.arange(sample.shape[1])[:, None])
 
         def inputs(ramps: Ramps) -> tuple[np.ndarray, np.ndarray]:

@@ -9,9 +9,17 @@ from .._kernels import Array, Backend
 from .._state.parts import Part
 from .._state.rollback import will_write
 
-DECAY, EPSILON = 0.999, 5e-3  # of the sums of squares, at each use; and added to their roots
+DECAY = 0.999  # of the sums of squares, at each use
 _INITIAL_SIZE = 0.01  # without it, units whose only inputs are words would all stay alike
 _BLOCK_ROWS = 128  # at a time, so that the work follows the non-zeros on any device
+
+
+class Rates(NamedTuple):
+    to_units: float
+    to_outputs: float
+    # Added to the root of a slot's sum of squares. Without it, a slot's first step would be a full
+    # one, however little its one row had to teach.
+    damping: float
 
 
 class Lookup(NamedTuple):
@@ -57,17 +65,14 @@ class Embedding(Part, kind="embedding"):
         slots = self.backend.upload(slots)
         return Lookup(slots, matrix, self.weights.take(slots, axis=0))
 
-    def step(self, used: Lookup, deltas: Array, width: int, rates: tuple[float, float]) -> None:
-        """Move the ``used`` slots against ``deltas``, the gradient in their sums.
-
-        ``rates`` are for the weights to the ``width`` units, and for those to the outputs.
-        """
+    def step(self, used: Lookup, deltas: Array, width: int, rates: Rates) -> None:
+        """Move the ``used`` slots against ``deltas``, the gradient in their sums."""
         xp = self.backend.xp
         gradient = used.matrix.T @ deltas
         squares = self.squares.take(used.slots, axis=0) * DECAY
         for part, own in enumerate([gradient[:, :width], gradient[:, width:]]):
             squares[:, part] += xp.einsum("ij,ij->i", own, own) / max(own.shape[1], 1)
-            own *= (rates[part] / (xp.sqrt(squares[:, part]) + EPSILON))[:, None]
+            own *= (rates[part] / (xp.sqrt(squares[:, part]) + rates.damping))[:, None]
         self._write(used.slots, xp.subtract(used.weights, gradient, gradient), squares)
 
     def _write(self, slots: Array, weights: Array, squares: Array) -> None:

@@ -45,7 +45,7 @@ class Schedule(NamedTuple):
     group_size: int  # steps, after which the embedding moves, and the next two apply
     kept: np.ndarray  # for each group, the share of every weight that decay leaves
     averaging: np.ndarray  # and the share of the way to the live weights that the average moves
-    embedding_rates: tuple[float, float]
+    embedding_rates: embedding.Rates
     trained: Array  # 1 for each parameter that learns and 0 for the rest and the embedding; or None
 
 
@@ -162,7 +162,6 @@ def run_compiled(
         momentum=optimizers.MOMENTUM,
         moment_floor=MOMENT_FLOOR,
         embedding_decay=embedding.DECAY,
-        embedding_epsilon=embedding.EPSILON,
         **schedule._asdict(),
         **noise._asdict(),
     )

@@ -10,6 +10,7 @@ from .._kernels import Array
 from .._state.rollback import will_write
 from . import steps
 from .backprop import Batch, backpropagate
+from .embedding import Rates
 from .heads import Head
 from .layers import LIVE, MOMENTS
 from .losses import Loss
@@ -26,7 +27,7 @@ class Recipe(NamedTuple):
     """How one network learns a lesson."""
 
     rate: float
-    embedding_rates: tuple[float, float]  # see ``Embedding.step``
+    embedding_rates: Rates
     decay: float  # the share of every weight that a step takes away
     corruption: float  # the share of the cells that is hidden
     hidden_keys: float  # the share of the other categories and words that is

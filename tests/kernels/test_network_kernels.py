@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose
 from skdeepstream._data.rows import COLUMN_BITS, Bags
 from skdeepstream._features.encoder import Inputs
 from skdeepstream._nn import resize, steps
+from skdeepstream._nn.embedding import Rates
 from skdeepstream._nn.losses import Goals, Loss
 from skdeepstream._nn.network import Network
 from skdeepstream._nn.steps import Lesson
@@ -74,7 +75,7 @@ def random_case(seed, backend, large=False):
     )
     recipe = Recipe(
         rate=0.01,
-        embedding_rates=(0.02, 0.03),
+        embedding_rates=Rates(0.02, 0.03, 1e-3),
         decay=maybe(0.01),
         corruption=maybe(0.2),
         hidden_keys=maybe(0.3),

@@ -189,7 +189,7 @@ cdef struct Sparse:
     float *squares
     float rates[2]
     float decay
-    float epsilon
+    float damping
 
 
 cdef void step_embedding(
@@ -223,7 +223,7 @@ cdef void step_embedding(
             square += loops.dot(size, own, own) / max(size, 1)
             sparse.squares[2 * slot + part] = square
             loops.add_rows(
-                1, size, -sparse.rates[part] / (sqrtf(square) + sparse.epsilon), own, 0,
+                1, size, -sparse.rates[part] / (sqrtf(square) + sparse.damping), own, 0,
                 net.table + slot * m + start, 0,
             )
 
@@ -234,7 +234,7 @@ def run_steps(
     stops, rates, decoded_weights, count group_size, kept, averaging,
     shown, kept_keys, kept_units, float unit_factor, trained,
     str solver, moments, float moment_decay, float momentum, float moment_floor,
-    embedding_rates, float embedding_decay, float embedding_epsilon,
+    embedding_rates, float embedding_decay,
 ):
     """``steps.run``. The last row of ``state`` is room for the gradient."""
     cdef Run run
@@ -298,8 +298,8 @@ def run_steps(
         indices(bags[1], n_keys, net.n_slots, column_bits)
         sparse.numbers = indices(numbers, n_keys, n_distinct)
         sparse.squares = <float *>data(squares, F32, 2 * net.n_slots, True)
-        sparse.rates[0], sparse.rates[1] = embedding_rates
-        sparse.decay, sparse.epsilon = embedding_decay, embedding_epsilon
+        sparse.rates[0], sparse.rates[1], sparse.damping = embedding_rates
+        sparse.decay = embedding_decay
         lists, sums = empty(I64, 2 * n_distinct), empty(F32, n_keys + n_distinct * m)
         sparse.places, sparse.firsts = <int64_t *>lists.data, <int64_t *>lists.data + n_distinct
         sparse.amounts, sparse.gradient = <float *>sums.data, <float *>sums.data + n_keys
