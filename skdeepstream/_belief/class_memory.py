@@ -1,15 +1,14 @@
 """The default memory: a small belief network for each class, which no other class can disturb."""
 
-from copy import copy
-
 import numpy as np
 
 from .._kernels import Array, Backend
-from .blocks import Block, as_shares
-from .calibration import Calibration
+from .._state.axes import NEW
+from .blocks import Block
+from .calibration import FIRST_SLOPES, Calibration
 from .class_model import ClassModel
 from .coder import Coder
-from .memory import Lesson, Memory, in_wanted_order
+from .memory import Lesson, Memory, Prediction, in_wanted_order
 from .network import BeliefNetwork
 from .prevalence import Prevalence
 from .rearrangement import Rearrangement
@@ -29,169 +28,134 @@ _EVERY_ROW_COUNTS = 5  # until a class has this many rows, each is learned at on
 class ClassMemory(Memory, kind="class_memory"):
     """The class whose network explains a row best wins it."""
 
+    n_kinds, wants_test = len(FIRST_SLOPES), True
     _stacks: Stacks | None = None
-    _youth: Array = None  # see _levelled
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        self.models: list[ClassModel | None] = []  # by class number
-        self.maturity = np.ones(0)  # by class number; below 1 for one with far fewer rows than most
-        self.calibration = Calibration(backend)
+        # By class number. A tuple, so that no walk of the tree visits networks that never change.
+        self.models: tuple[ClassModel | None, ...] = ()
+        self.calibration = Calibration()
         self.prevalence = Prevalence()
         self.error_rates = ErrorRates()
 
+    def reindexed(self, axis: str, sources: np.ndarray) -> bool:
+        if axis == "class":
+            self.models = tuple(
+                None if source == NEW else self.models[source] for source in sources
+            )
+        return axis == "class"
+
     def prepare(self, coder: Coder) -> None:
-        known = {number: model for number, model in enumerate(self.models) if model}
-        if not known:
+        self._known = np.flatnonzero([model is not None for model in self.models])
+        if not len(self._known):
             return
         self._stacks = Stacks(self.models, coder.knots, self._stacks)
-        self._known, self._log_priors = list(known), np.log(self._priors(len(self.models)))
-        self._youth, youth = None, 1 - self.maturity[self._known]
-        if youth.any():
-            # The mean of n rows is 1 + 1/n times as far from the next as the true mean is.
-            sizes = np.maximum([model.n_distinct for model in known.values()], _EVERY_ROW_COUNTS)
-            rows = [youth, np.log1p(1 / sizes), as_shares(1.0 * (youth == 0))]
-            self._youth = self.backend.upload(np.array(rows, np.float32))
+        self._weighted_priors = self._priors(weighted=True)
+        sizes = np.array([model.n_distinct for model in self.models if model])
+        self._youth = 1 - _maturity(sizes)
+        # The mean of n rows is 1 + 1/n times as far from the next as the true mean is.
+        self._excess = np.log1p(1 / np.maximum(sizes, _EVERY_ROW_COUNTS))
 
-    def _sizes(self, n_classes: int, weighted: bool) -> np.ndarray:
-        sizes = np.zeros(n_classes)
+    def _sizes(self, weighted: bool) -> np.ndarray:
+        sizes = np.zeros(len(self.models))
         for number, model in enumerate(self.models):
             if model is not None:
                 sizes[number] = model.weight if weighted else model.n_rows
         return sizes
 
-    def _priors(self, n_classes: int, weighted: bool = True) -> np.ndarray:
-        sizes = self._sizes(n_classes, weighted)
-        sizes[: len(self.prevalence.tilts)] *= self.prevalence.tilts
+    def _priors(self, weighted: bool) -> np.ndarray:
+        sizes = self._sizes(weighted) * self.prevalence.tilts
         return sizes / sizes.sum()
 
-    def _evidence(
-        self, X: Array, coder: Coder, n_classes: int, settings: Settings
-    ) -> tuple[Array, Array]:
-        """Evidence of shape (kinds, rows, classes), and each row's least error.
-
-        A class's network needs many rows to beat its mean, so both speak. The tallies of
-        categories are a third kind, if there are any.
-        """
-        xp, upload = self.backend.xp, self.backend.upload
+    def predict(
+        self, X: np.ndarray, coder: Coder, n_classes: int, settings: Settings
+    ) -> Prediction:
+        """A class's network needs many rows to beat its mean, so both give evidence. The tallies
+        are the third kind."""
         assert self._stacks is not None
-        errors, from_means = self._stacks.errors(coder.filled(X), settings.mixture_weight)
-        by_network = -xp.log(errors + _SMALLEST_ERROR)
-        by_mean = xp.zeros_like(by_network)
-        if from_means is not None:
-            by_mean = -xp.log(from_means + _SMALLEST_ERROR)
-            by_network, by_mean = self._levelled(by_network, by_mean)
-        evidence = xp.stack([by_network, by_mean])
-        evidence -= evidence.max(axis=2, keepdims=True)
-        if len(self._known) < n_classes:  # any finite value serves for the others, whose prior is 0
-            places = np.zeros(n_classes, np.int64)
-            places[self._known] = np.arange(len(self._known))
-            evidence = evidence.take(upload(places), axis=2)
-        if coder.categories.tallies is not None:
-            by_tallies = coder.categories.evidence(self.backend.download(X), n_classes)
-            evidence = xp.concatenate([evidence, upload(by_tallies)[None]])
-        return evidence, errors.min(axis=1)
+        filled = coder.filled(self.backend.upload(X))
+        errors = self.backend.download(self._stacks.errors(filled, settings.mixture_weight))
+        logs = -np.log(errors + _SMALLEST_ERROR)
+        if len(logs) > 1 and self._youth.any():
+            self._credit_young_classes(*logs)
+        logs -= logs.max(axis=2, keepdims=True)
+        # Any finite evidence serves for an unknown class, whose prior is 0.
+        evidence = np.zeros((len(X), self.n_kinds, n_classes), np.float32)
+        evidence[:, : len(logs), self._known] = logs.swapaxes(0, 1)
+        evidence[:, -1] = coder.categories.evidence(X)
+        scores = self.calibration.scores(evidence, self._weighted_priors)
+        return Prediction(scores, errors[0].min(axis=1), evidence)
 
-    def _levelled(self, by_network: Array, by_mean: Array) -> tuple[Array, Array]:
-        """The evidence that young classes would have if they had the others' rows."""
-        if self._youth is None:
-            return by_network, by_mean
-        youth, excess, shares_of_grown = self._youth
+    def _credit_young_classes(self, by_network: np.ndarray, by_mean: np.ndarray) -> None:
+        """Overwrite their evidence with what it would be if they had the others' rows."""
         # They are credited with what the others' networks gain over their means on each row.
         gains = by_network - by_mean
-        usual_gains = (gains * shares_of_grown).sum(axis=1, keepdims=True)
-        by_network = by_network + youth * (usual_gains - gains + excess)
-        return by_network, by_mean + _CREDIT * youth * excess
+        usual_gains = gains[:, self._youth == 0].mean(axis=1, keepdims=True)
+        by_network += self._youth * (usual_gains - gains + self._excess)
+        by_mean += _CREDIT * self._youth * self._excess
 
-    def predict(
-        self, X: Array, coder: Coder, n_classes: int, settings: Settings
-    ) -> tuple[Array, Array]:
-        return self.examine(X, coder, n_classes, settings)[:2]
-
-    def examine(
-        self, X: Array, coder: Coder, n_classes: int, settings: Settings
-    ) -> tuple[Array, Array, Array]:
-        evidence, errors = self._evidence(X, coder, n_classes, settings)
-        log_priors = np.full(n_classes, -np.inf)
-        log_priors[: len(self._log_priors)] = self._log_priors
-        probabilities = self.calibration.probabilities(evidence, self.backend.upload(log_priors))
-        return probabilities, errors, evidence
-
-    def wants_test(self) -> bool:
-        return not self.calibration.n_rows
-
-    def wants_lesson(self, labels: np.ndarray, n_arrived: int, class_rows: np.ndarray) -> bool:
+    def wants_lesson(self, waiting: np.ndarray, arrived: np.ndarray, learned: np.ndarray) -> bool:
         """Rows that double what is known of a class make it predictable at once."""
-        enough = np.where(class_rows < _EVERY_ROW_COUNTS, 1, class_rows)
-        return bool((np.bincount(labels, minlength=len(class_rows)) >= enough).any())
+        return bool((waiting >= np.where(learned < _EVERY_ROW_COUNTS, 1, learned)).any())
 
-    def restarted(self, labels: np.ndarray, wrong: np.ndarray) -> Memory | None:
+    def restart(self, labels: np.ndarray, wrong: np.ndarray) -> bool:
         if self.error_rates.explain(labels, wrong):
-            return None  # harder classes have come, but none has changed
-        memory = copy(self)
-        memory.calibration = self.calibration.unsettled(keep_offsets=True)
-        memory.error_rates = ErrorRates()
-        return memory
+            return False  # harder classes have come, but none has changed
+        self.calibration.unsettle()
+        self.error_rates.clear()
+        return True
 
-    def old_labels(self, labels: np.ndarray, guesses: np.ndarray, n_classes: int) -> dict[int, int]:
-        return self.error_rates.updated(labels, guesses, n_classes)[1]
-
-    def rearranged(self, rearrangement: Rearrangement) -> Memory:
-        memory = copy(self)
-        memory.models = [model and model.rearranged(rearrangement) for model in self.models]
-        return memory
-
-    def recoded(self, old: Coder, new: Coder) -> Memory:
-        recoding = Recoding(self.backend.xp, old.knots, new.knots)
-        memory = copy(self)
-        memory.models = [model and model.recoded(recoding, old) for model in self.models]
-        return memory
-
-    def learned(
-        self, lesson: Lesson, coder: Coder, settings: Settings, rng: np.random.Generator
-    ) -> Memory:
-        new, n_classes = copy(self), lesson.n_classes
-        known = self.models + [None] * (n_classes - len(self.models))
-        labels, guesses = lesson.labels[lesson.tested], lesson.guesses[lesson.tested]
-        new.error_rates, old_labels = self.error_rates.updated(labels, guesses, n_classes)
-        new.models = [None if c in old_labels.values() else model for c, model in enumerate(known)]
-        for new_label, old_label in old_labels.items():
-            new.models[new_label] = known[old_label]
+    def relabel(self, labels: np.ndarray, guesses: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        sources, old_labels = sources.copy(), self.error_rates.update(labels, guesses)
+        sources[list(old_labels.values())] = NEW
+        sources[list(old_labels)] = list(old_labels.values())
         if old_labels:
-            new.calibration = self.calibration.unsettled(keep_offsets=False)
-        elif len(labels) and sum(model is not None for model in known) > 1:
+            self.calibration.unsettle()
+            self.calibration.offsets = np.zeros_like(self.calibration.offsets)
+        return sources
+
+    def rearrange(self, rearrangement: Rearrangement) -> None:
+        self.models = tuple(model and model.rearranged(rearrangement) for model in self.models)
+
+    def recode(self, old: Coder, new: Coder) -> None:
+        recoding = Recoding(self.backend.xp, old.knots, new.knots)
+        self.models = tuple(model and model.recoded(recoding, old) for model in self.models)
+
+    def learn(
+        self, lesson: Lesson, coder: Coder, settings: Settings, rng: np.random.Generator
+    ) -> None:
+        tests, sources = np.flatnonzero(lesson.is_test), lesson.sources
+        is_relabelled = ((sources != NEW) & (sources != np.arange(len(sources)))).any()
+        if is_relabelled:
+            self.reindexed("class", sources)
+        elif len(tests) and len(self._known) > 1:
             # A class's weight tilts the decision on purpose: calibrating under it would undo that.
-            weights = lesson.tested * lesson.weights / lesson.usual_weights[lesson.labels]
-            priors = self._priors(n_classes, weighted=False)
-            mature = np.pad(self.maturity, (0, n_classes - len(self.maturity))) == 1
-            new.calibration = self.calibration.updated(
-                lesson.evidence, lesson.labels, weights, priors, mature
-            )
+            labels = lesson.labels[tests]
+            weights = lesson.weights[tests] / lesson.usual_weights[labels]
+            priors = self._priors(weighted=False)
+            self.calibration.learn(lesson.evidence[tests], labels, weights, priors)
+        models = list(self.models)
         for number in np.unique(lesson.labels).tolist():
-            new.models[number] = self._taught(
-                new.models[number], lesson, number, coder, settings, rng
-            )
-        new.prevalence = self.prevalence.updated(lesson.labels, new._sizes(n_classes, False))
-        new.maturity = _maturity(new.models)
-        return new
+            models[number] = self._taught(lesson, number, coder, settings, rng)
+        self.models = tuple(models)
+        self.prevalence.update(lesson.labels, self._sizes(weighted=False))
 
     def _taught(
         self,
-        model: ClassModel | None,
         lesson: Lesson,
         number: int,
         coder: Coder,
         settings: Settings,
         rng: np.random.Generator,
     ) -> ClassModel:
-        members = np.flatnonzero(lesson.labels == number)
+        model, members = self.models[number], np.flatnonzero(lesson.labels == number)
         codes = lesson.codes.take(self.backend.upload(members), axis=0)
         weights = lesson.weights[members]
         n_rows = len(members) + (model.n_rows if model else 0)
         total = float(weights.sum()) + (model.weight if model else 0.0)
-        n_fresh = int(lesson.fresh[members].sum())
-        if model is None or lesson.outdated[number]:
-            model, n_fresh = None, len(members)
+        if lesson.sources[number] == NEW:
+            model = None  # but the class keeps its prior
         n_dreams = round(settings.replay_ratio * len(members))
         if model is not None and n_dreams:
             dreams = model.sample(n_dreams, coder, settings.gibbs_steps, rng)
@@ -199,31 +163,27 @@ class ClassMemory(Memory, kind="class_memory"):
             codes = self.backend.xp.concatenate([codes, dreams])
             weights = np.concatenate([weights, np.full(n_dreams, lesson.usual_weights[number])])
         network = model.network if model else BeliefNetwork(self.backend)
-        network = network.learned([Block.of(codes, weights)], settings, rng, n_fresh)
+        n_new = int(lesson.is_new[members].sum())
+        network = network.learned([Block.of(codes, weights)], settings, rng, n_new)
         return ClassModel(network, n_rows, total)
 
-    def of_classes(self, kept: np.ndarray, settings: Settings, rng: np.random.Generator) -> Memory:
-        new, models = copy(self), (self.models[c] for c in kept if c < len(self.models))
-        new.models = [model and model.with_rounded_knots() for model in models]
-        new.maturity = _maturity(new.models)
-        new.calibration = self.calibration.of_classes(kept)
-        new.prevalence = self.prevalence.of_classes(kept)
-        new.error_rates = self.error_rates.of_classes(kept)
-        return new
+    def round_knots(self, coder: Coder) -> None:
+        self.models = tuple(model and model.with_rounded_knots(coder) for model in self.models)
 
-    def of_crowds(self, fewest: int) -> tuple[Memory, list[int]]:
-        new = copy(self)
-        new.models = [model and model.of_crowds(fewest) for model in self.models]
-        return new, [number for number, model in enumerate(new.models) if model is None]
+    def drop_rare(self, fewest: int) -> list[int]:
+        self.models = tuple(model and model.of_crowds(fewest) for model in self.models)
+        return [number for number, model in enumerate(self.models) if model is None]
 
-    def first_errors(
-        self, X: Array, n_tried: int, coder: Coder, settings: Settings, rng: np.random.Generator
-    ) -> Array:
+    def held_out_errors(
+        self, X: np.ndarray, n_held: int, coder: Coder, settings: Settings, rng: np.random.Generator
+    ) -> np.ndarray:
         """A small network knows its few rows by heart, so this trains another."""
-        blocks = [Block.of(coder.encode(X[:-n_tried]))]
+        rows = self.backend.upload(X)
+        blocks = [Block.of(coder.encode(rows[:-n_held]))]
         model = ClassModel(BeliefNetwork(self.backend).learned(blocks, settings, rng), 0, 0.0)
         stacks = Stacks([model], coder.knots)
-        return stacks.errors(coder.filled(X[-n_tried:]), settings.mixture_weight)[0][:, 0]
+        errors = stacks.errors(coder.filled(rows[-n_held:]), settings.mixture_weight)
+        return self.backend.download(errors)[0, :, 0]
 
     def sample(
         self,
@@ -234,7 +194,7 @@ class ClassMemory(Memory, kind="class_memory"):
         rng: np.random.Generator,
     ) -> tuple[Array, np.ndarray]:
         if wanted is None:
-            sizes = self._sizes(len(self.models), weighted=True)
+            sizes = self._sizes(weighted=True)
             wanted = rng.choice(len(sizes), n_samples, p=sizes / sizes.sum())
         rows = [
             model.sample(int(count), coder, gibbs_steps, rng)
@@ -248,9 +208,8 @@ class ClassMemory(Memory, kind="class_memory"):
         return self.backend.xp.concatenate([layer.weights for layer in layers])
 
 
-def _maturity(models: list[ClassModel | None]) -> np.ndarray:
+def _maturity(sizes: np.ndarray) -> np.ndarray:
     """From 0 to 1 for each class, by its rows and those of the largest."""
-    sizes = np.array([model.n_distinct if model else 0 for model in models])
     largest = int(sizes.max())
     needed = max(min(largest / 2, _GROWN_UP), min(_RARE_SHARE * largest, _RARE_GROWN_UP), 1)
     return np.minimum(sizes / needed, 1)

@@ -9,7 +9,7 @@ from .._state.parts import Part
 from .coder import Coder
 from .network import BeliefNetwork
 from .rearrangement import Rearrangement
-from .steps import Recoding, decode, rounded
+from .steps import Recoding, decode
 
 
 class ClassModel(Part, kind="class_model"):
@@ -32,16 +32,16 @@ class ClassModel(Part, kind="class_model"):
         new.old_knots = None if self.old_knots is None else rearrangement.knots(self.old_knots)
         return new
 
-    def with_rounded_knots(self) -> "ClassModel":
+    def with_rounded_knots(self, coder: Coder) -> "ClassModel":
         new = copy(self)
-        new.old_knots = None if self.old_knots is None else rounded(self.backend.xp, self.old_knots)
+        new.old_knots = None if self.old_knots is None else coder.rounded(self.old_knots)
         return new
 
     def of_crowds(self, fewest: int) -> "ClassModel | None":
         """Without any part that stands for fewer rows than this, and would give them away."""
         if self.n_distinct < fewest:
             return None
-        new = self.with_rounded_knots()
+        new = copy(self)
         new.network = copy(self.network)
         new.network.mixture = self.network.mixture and self.network.mixture.of_crowds(fewest)
         return new

@@ -6,6 +6,7 @@ import numpy as np
 
 from .._data.rows import COLUMN_MASK
 from .._kernels import Array, Backend
+from .._state.axes import NEW
 from .._state.parts import Part
 from . import steps
 from .categories import CategoryCoder
@@ -16,6 +17,9 @@ _TAIL = 0.02  # the bulk of a column lies between this quantile and its mirror
 _WILD = 10  # an extreme this many bulks away is not allowed to set the range
 _WILD_IF_SPARSE = 1000  # where most values are equal, the rare ones are the signal
 _MOST_PER_ROW = 4  # sketch values; or a class's first row would draw the knots to itself
+_SHARED = 6  # rows; a value that so many have gives none of them away
+_FARTHEST = 20  # ranges of its column; a value further out is no worse
+_UNKNOWN = 0.25  # an unknown category counts as this share of a number's codes being wrong
 _TOLERANCE = 0.1  # knots stay until they are this far off, as a share of the column's code
 
 
@@ -37,6 +41,11 @@ class Coder(Part, kind="coder"):
     """
 
     on_device = ("knots", "medians", "lowest", "highest", "fences", "sketches")
+    axes = {
+        "medians": ("column",),
+        **dict.fromkeys(("knots", "lowest", "highest", "fences"), (None, "column")),
+    }
+    blanks = {"lowest": np.inf, "highest": -np.inf, "fences": np.inf}
 
     def __init__(self, backend: Backend, n_features: int, n_bins: int, sketch_size: int) -> None:
         xp = backend.xp
@@ -52,6 +61,15 @@ class Coder(Part, kind="coder"):
         self.counts: dict[str, int] = {}
         self.categories = CategoryCoder()
 
+    def reindexed(self, axis: str, sources: np.ndarray) -> bool:
+        if axis == "column":  # new ones come at the end
+            xp = self.backend.xp
+            more = xp.full((self.sketch_size, int((sources == NEW).sum())), np.nan)
+            self.sketches = {
+                key: xp.concatenate([values, more], axis=1) for key, values in self.sketches.items()
+            }
+        return False
+
     @property
     def n_features(self) -> int:
         return self.knots.shape[1]
@@ -63,7 +81,7 @@ class Coder(Part, kind="coder"):
     def filled(self, X: Array) -> Array:
         """``X`` with each missing number at its column's median, and then its other codes."""
         backend, xp, numbers = self.backend, self.backend.xp, self.numbers(X)
-        if self.categories.tallies is None:
+        if not self.categories.n_codes:
             return numbers
         codes = backend.upload(self.categories.encode(backend.download(X)))
         return xp.concatenate([numbers, codes], axis=1)
@@ -77,11 +95,6 @@ class Coder(Part, kind="coder"):
         blanks = np.zeros(self.n_features)
         blanks[self.categories.columns] = np.nan
         return X + self.backend.upload(blanks)
-
-    def with_categories(self, categories: CategoryCoder) -> "Coder":
-        new = copy(self)
-        new.categories = categories
-        return new
 
     def _present(self, X: Array) -> Array:
         return (self.fences[0] < X) & (self.fences[1] > X)
@@ -106,6 +119,32 @@ class Coder(Part, kind="coder"):
 
     def decode(self, codes: Array) -> Array:
         return steps.decode(self.backend.xp, codes, self.knots)
+
+    def coding_errors(self, X: np.ndarray) -> np.ndarray:
+        """What the codes of host rows cannot show, in the units of a reconstruction error: how far
+        numbers lie beyond their columns' extremes, and categories that are not known."""
+        backend, xp = self.backend, self.backend.xp
+        values, (first, last) = self.numbers(backend.upload(X)), self.ends()
+        beyond = xp.maximum(xp.maximum(first - values, values - last), 0)
+        ranges = backend.download(beyond / (last - first + 1e-6 * abs(last) + 1 / _LARGEST))
+        ranges[:, self.categories.time_columns] = 0  # every new row is later than the last
+        far = np.log1p(np.minimum(ranges, _FARTHEST)).sum(axis=1)
+        return self.n_bins * (far + _UNKNOWN * self.categories.count_unknown(X))
+
+    def rounded(self, values: Array, knots: Array = None) -> Array:
+        """``values`` of each column, which are knots unless those are given, as values of no row.
+
+        One that many rows share stays exact, since a threshold may lie on it.
+        """
+        xp = self.backend.xp
+        n_rows = xp.zeros(values.shape)
+        for key, sketch in self.sketches.items():
+            # The sketch of a small class holds each of its rows several times.
+            n_rows += (values[:, None] == sketch).sum(axis=1) * min(
+                self.counts[key] / len(sketch), 1
+            )
+        coarse = steps.rounded(xp, values, values if knots is None else knots)
+        return xp.where(n_rows >= _SHARED, values, coarse)
 
     def by_column(self, weights: Array) -> Array:
         """Weights on codes, as each column's effect from its lowest value to its highest.
@@ -145,7 +184,10 @@ class Coder(Part, kind="coder"):
             return sign * lowest_two(xp, xp.where(theirs, np.inf, sign * extremes), sign * staying)
 
         new.lowest, new.highest = purged(self.lowest, 1), purged(self.highest, -1)
-        new.knots, new.categories = steps.rounded(xp, self.knots), self.categories.of_classes(kept)
+        new.knots, new.medians = (
+            new.rounded(self.knots),
+            new.rounded(self.medians[None], self.knots)[0],
+        )
         return new
 
     def frozen(self, keep_values: bool) -> "Coder":
@@ -153,22 +195,11 @@ class Coder(Part, kind="coder"):
         xp, new = self.backend.xp, copy(self)
         new.sketches, new.counts = {}, {}
         if not keep_values:
-            new.knots = steps.rounded(xp, self.knots)
-            new.lowest, new.highest = (xp.stack([e, e]) for e in steps.rounded(xp, self.ends()))
-        return new
-
-    def widened(self, n_more: int) -> "Coder":
-        """With more columns at the end, which have had no value."""
-        xp, new = self.backend.xp, copy(self)
-
-        def padded(array: Array, value: float) -> Array:
-            more = xp.full((*array.shape[:-1], n_more), value)
-            return xp.concatenate([array, more], axis=array.ndim - 1)
-
-        new.knots, new.medians = padded(self.knots, 0.0), padded(self.medians, 0.0)
-        new.lowest, new.highest = padded(self.lowest, np.inf), padded(self.highest, -np.inf)
-        new.fences = padded(self.fences, np.inf)
-        new.sketches = {key: padded(values, np.nan) for key, values in self.sketches.items()}
+            new.knots = self.rounded(self.knots)
+            new.medians = self.rounded(self.medians[None], self.knots)[0]
+            new.fences = self.rounded(self.fences, self.knots)
+            ends = self.rounded(self.ends(), self.knots)
+            new.lowest, new.highest = (xp.stack([end, end]) for end in ends)
         return new
 
     def before(self, later: "Coder") -> "Coder":

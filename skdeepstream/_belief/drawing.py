@@ -4,7 +4,7 @@ import numpy as np
 
 from .._data.rows import COLUMN_BITS
 from .._features import calendar
-from .categories import CategoryCoder, as_keys
+from .categories import MISSING, CategoryCoder, as_keys
 from .tallies import places_among
 
 _HOUR, _WEEK = 3600, 7 * 86_400
@@ -28,12 +28,12 @@ def drawn(
     waves, shares = np.split(codes, [coder.n_waves], axis=1)
     values[:, coder.columns] = np.nan
     values[:, np.setdiff1d(coder.time_columns, coder.waved)] = np.nan
-    if coder.tallies is None:
-        return values
     for number in np.unique(numbers).tolist():
         members = np.flatnonzero(numbers == number)
         for column in coder.columns.tolist():
             keys, counts = coder.tallies.in_column(column, number)
+            is_value = keys >> COLUMN_BITS != MISSING
+            keys, counts = keys[is_value], counts[is_value]
             if len(keys):
                 places = places_among(coder.coded, keys)
                 picks = _categories(shares[members], places, counts, rng)

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,6 +13,14 @@ from .rearrangement import Rearrangement
 from .settings import Settings
 
 
+class Prediction(NamedTuple):
+    """On the host, and in float32."""
+
+    scores: np.ndarray  # whose softmax is the probabilities: (rows, classes)
+    errors: np.ndarray  # of reconstruction, one a row
+    evidence: np.ndarray  # what the memory wants back in its lesson: (rows, kinds, classes)
+
+
 @dataclass(frozen=True)
 class Lesson:
     """Rows to learn, and how the memory fared on them first."""
@@ -19,88 +28,78 @@ class Lesson:
     codes: Array  # on the device
     labels: np.ndarray
     weights: np.ndarray
-    fresh: np.ndarray  # False for a row that an earlier pass of fit has taught
-    tested: np.ndarray  # fresh, not light, and of a class that the memory knew
-    guesses: np.ndarray
-    evidence: Array  # from Memory.examine, on the device
-    # By class number:
+    is_new: np.ndarray  # False for a row that was learned before
+    is_test: np.ndarray  # new, not light, and of a class that the memory knew
+    evidence: np.ndarray
+    # For each class:
     usual_weights: np.ndarray
-    outdated: np.ndarray  # what is known of these classes is to be replaced
-
-    @property
-    def n_classes(self) -> int:
-        return len(self.outdated)
+    sources: np.ndarray  # the class whose past it has from now on, or ``NEW`` if it starts anew
 
 
 class Memory(Part, ABC):
-    """A generative classifier of codes."""
+    """A generative classifier of codes. Its networks are replaced, and never changed."""
+
+    n_kinds = 0  # of evidence
+    wants_test = False  # whether to hold back some of its first rows, and be tested on them
 
     @abstractmethod
     def __init__(self, backend: Backend) -> None:
         """A memory of nothing."""
 
     def prepare(self, coder: Coder) -> None:
-        """Make what speeds up ``predict``. Call it on a memory that is new, or has new knots."""
+        """Make what speeds up ``predict``, after any change."""
 
     @abstractmethod
     def predict(
-        self, X: Array, coder: Coder, n_classes: int, settings: Settings
-    ) -> tuple[Array, Array]:
-        """Probabilities of shape (rows, classes), and one reconstruction error a row."""
-
-    def examine(
-        self, X: Array, coder: Coder, n_classes: int, settings: Settings
-    ) -> tuple[Array, Array, Array]:
-        """As ``predict``, and whatever it wants back in the ``Lesson`` on these rows."""
-        return *self.predict(X, coder, n_classes, settings), None
+        self, X: np.ndarray, coder: Coder, n_classes: int, settings: Settings
+    ) -> Prediction:
+        """Changes nothing."""
 
     @abstractmethod
-    def wants_lesson(self, labels: np.ndarray, n_arrived: int, class_rows: np.ndarray) -> bool:
-        """Whether to learn rows before their chunk is full. The last ``n_arrived`` came at once."""
+    def wants_lesson(self, waiting: np.ndarray, arrived: np.ndarray, learned: np.ndarray) -> bool:
+        """Whether to learn rows before their chunk is full.
 
-    def restarted(self, labels: np.ndarray, wrong: np.ndarray) -> "Memory | None":
-        """This memory, ready to have its classes replaced, if these misses call for that."""
-        return None
+        Each argument counts rows by class. Those that ``arrived`` in one call are also ``waiting``.
+        """
 
-    def wants_test(self) -> bool:
-        """Whether to hold back some rows of a lesson, so as to be examined on them."""
+    def restart(self, labels: np.ndarray, wrong: np.ndarray) -> bool:
+        """Get ready to have classes replaced, if these misses call for that. Says if they do."""
         return False
 
-    def old_labels(self, labels: np.ndarray, guesses: np.ndarray, n_classes: int) -> dict[int, int]:
-        """For each class that will take over another's place on these tested rows, that other."""
-        return {}
+    def relabel(self, labels: np.ndarray, guesses: np.ndarray, sources: np.ndarray) -> np.ndarray:
+        """The next lesson's ``sources``, amended if these test rows show that labels have moved."""
+        return sources
 
     @abstractmethod
-    def rearranged(self, rearrangement: Rearrangement) -> "Memory":
-        """This memory after codes have come or gone."""
+    def rearrange(self, rearrangement: Rearrangement) -> None:
+        """Follow codes that have come or gone."""
 
     @abstractmethod
-    def recoded(self, old: Coder, new: Coder) -> "Memory":
-        """This memory after the coder's knots have moved."""
+    def recode(self, old: Coder, new: Coder) -> None:
+        """Follow knots that have moved."""
 
     @abstractmethod
-    def learned(
+    def learn(
         self, lesson: Lesson, coder: Coder, settings: Settings, rng: np.random.Generator
-    ) -> "Memory":
-        """This memory after a lesson."""
+    ) -> None: ...
+
+    def forget(self, kept: np.ndarray, settings: Settings, rng: np.random.Generator) -> None:
+        """Do what ``reindex`` cannot, just before it keeps only these classes."""
 
     @abstractmethod
-    def of_classes(
-        self, kept: np.ndarray, settings: Settings, rng: np.random.Generator
-    ) -> "Memory":
-        """A memory of these classes alone, numbered anew, whose knots are ``rounded``."""
+    def round_knots(self, coder: Coder) -> None:
+        """Pass the knots that it holds through ``Coder.rounded``."""
 
     @abstractmethod
-    def of_crowds(self, fewest: int) -> tuple["Memory", list[int]]:
-        """With ``rounded`` knots, and without what stands for fewer rows than this: it would give
-        them away. Also the classes that are thereby left out."""
+    def drop_rare(self, fewest: int) -> list[int]:
+        """Erase what stands for fewer rows than this. Returns the classes that are thereby lost."""
 
     @abstractmethod
-    def first_errors(
-        self, X: Array, n_tried: int, coder: Coder, settings: Settings, rng: np.random.Generator
-    ) -> Array:
+    def held_out_errors(
+        self, X: np.ndarray, n_held: int, coder: Coder, settings: Settings, rng: np.random.Generator
+    ) -> np.ndarray:
         """It has just learned ``X``, a class's first rows. About what the errors of the last
-        ``n_tried`` would have been, had it learned only the others."""
+        ``n_held`` would have been, had it learned only the others."""
 
     @abstractmethod
     def sample(

@@ -37,21 +37,21 @@ class Mixture(Part, kind="mixture"):
         self.means = xp.zeros((1, n_codes), np.float32)
         directions = xp.empty((1, min(rank, n_codes), n_codes), np.float32)
         backend.gaussian(rng, directions)
-        self.axes, lengths = self._orthonormal(directions)
+        self.principal_axes, lengths = self._orthonormal(directions)
         self.variances = xp.zeros_like(lengths)
         self.n_rows = 0  # distinct rows, which decide how many components can be afforded
         self.n_recent = 0  # rows that are not yet forgotten
         self.row_weight = 0.0  # their mean weight
 
     @property
-    def axes(self) -> Array:
+    def principal_axes(self) -> Array:
         """Of shape (components, rank, codes). Unit vectors lose nothing in 16-bit integers."""
         axes = self.packed_axes.astype(np.float32)
         axes *= 1 / _AXIS_UNIT
         return axes
 
-    @axes.setter
-    def axes(self, axes: Array) -> None:
+    @principal_axes.setter
+    def principal_axes(self, axes: Array) -> None:
         self.packed_axes = self.backend.xp.rint(axes * _AXIS_UNIT).astype(np.int16)
 
     @property
@@ -67,7 +67,9 @@ class Mixture(Part, kind="mixture"):
         backend.gaussian(rng, factors)
         factors *= xp.sqrt(self.variances)
         factors *= (chosen[:, None] == xp.arange(n_components))[:, :, None]
-        codes = backend.matmul(factors.reshape(n_samples, -1), self.axes.reshape(-1, n_codes))
+        codes = backend.matmul(
+            factors.reshape(n_samples, -1), self.principal_axes.reshape(-1, n_codes)
+        )
         return xp.clip(codes + self.means.take(chosen, axis=0), 0, 1)
 
     def learned(
@@ -93,13 +95,13 @@ class Mixture(Part, kind="mixture"):
 
     def recoded(self, recoding: Recoding) -> "Mixture":
         """The same distribution, in the codes of other knots."""
-        xp, axes = self.backend.xp, self.axes
+        xp, axes = self.backend.xp, self.principal_axes
         moved = recoding.directions(axes.reshape(-1, axes.shape[2]))
         spread = moved.reshape(axes.shape) * xp.sqrt(self.variances)[:, :, None]
         new = copy(self)
         new.means = recoding.points(self.means)
         # A trace of the old axes stands in for those that the new knots flatten.
-        new.axes, deviations = self._orthonormal(spread + 1e-3 * axes)
+        new.principal_axes, deviations = self._orthonormal(spread + 1e-3 * axes)
         new.variances = deviations * deviations
         return new
 
@@ -146,7 +148,7 @@ class Mixture(Part, kind="mixture"):
         The blend is never formed: subspace iteration needs only its product with the axes.
         """
         xp, matmul = self.backend.xp, self.backend.matmul
-        axes = self.axes
+        axes = self.principal_axes
         along = self._coordinates(codes, self.means, axes)
         claims = self._responsibilities(codes, along) * (novelty * shares)[:, None]
         kept = (1 - novelty) * self.shares + 1e-12
@@ -169,7 +171,7 @@ class Mixture(Part, kind="mixture"):
             product += xp.matmul(overlap * old_variances, old_axes)
             product += _SHIFT * axes
             axes, lengths = self._orthonormal(product)
-        new.axes, new.variances = axes, xp.maximum(lengths - _SHIFT, 0)
+        new.principal_axes, new.variances = axes, xp.maximum(lengths - _SHIFT, 0)
         return new
 
     def _orthonormal(self, vectors: Array) -> tuple[Array, Array]:

@@ -13,35 +13,26 @@ _LOWEST_TILT = 0.25  # a class that fades away must still be recognised
 class Prevalence(Part, kind="prevalence"):
     """``tilts`` are factors on the classes' shares of all rows. An absent class keeps its share."""
 
+    axes = dict.fromkeys(("recent", "overdue", "ages", "tilts"), ("class",))
+    blanks = {"tilts": 1.0}
+
     def __init__(self) -> None:
         self.recent = np.zeros(0)  # each class's rows, fading
         self.overdue = np.zeros(0)  # rows that it was expected to have since its last
         self.ages = np.zeros(0)  # rows of any class since its first
         self.tilts = np.ones(0)
 
-    def of_classes(self, kept: np.ndarray) -> "Prevalence":
-        new = Prevalence()
-        new.recent, new.overdue, new.ages, new.tilts = (
-            a[kept[kept < len(a)]] for a in (self.recent, self.overdue, self.ages, self.tilts)
-        )
-        return new
-
-    def updated(self, labels: np.ndarray, sizes: np.ndarray) -> "Prevalence":
+    def update(self, labels: np.ndarray, sizes: np.ndarray) -> None:
         """After a lesson of ``labels``, which brought the classes' rows to ``sizes``."""
-        n_classes, new = len(sizes), Prevalence()
-        recent, overdue, ages = (
-            np.pad(a, (0, n_classes - len(a))) for a in (self.recent, self.overdue, self.ages)
-        )
-        fading = np.exp(-np.arange(len(labels) + 1)[::-1] / _HORIZON)
-        new.recent = fading[0] * recent + np.bincount(labels, fading[1:], n_classes)
         present, firsts = np.unique(labels, return_index=True)
-        new.overdue = overdue + len(labels) * recent / max(recent.sum(), 1)
-        new.overdue[present] = 0
-        new.recent[new.overdue > _GONE] = 0
-        new.ages = np.where(ages > 0, ages + len(labels), 0.0)
-        new.ages[present] = np.maximum(new.ages[present], len(labels) - firsts)
-        new.tilts = np.maximum(_trends(new.recent, sizes), _head_starts(new.ages, sizes))
-        return new
+        self.overdue = self.overdue + len(labels) * self.recent / max(self.recent.sum(), 1)
+        self.overdue[present] = 0
+        fading = np.exp(-np.arange(len(labels) + 1)[::-1] / _HORIZON)
+        self.recent = fading[0] * self.recent + np.bincount(labels, fading[1:], len(sizes))
+        self.recent[self.overdue > _GONE] = 0
+        self.ages = np.where(self.ages > 0, self.ages + len(labels), 0.0)
+        self.ages[present] = np.maximum(self.ages[present], len(labels) - firsts)
+        self.tilts = np.maximum(_trends(self.recent, sizes), _head_starts(self.ages, sizes))
 
 
 def _trends(recent: np.ndarray, sizes: np.ndarray) -> np.ndarray:

@@ -3,27 +3,27 @@
 import numpy as np
 
 from .._kernels import Array
+from .._state.axes import NEW, places_in
 from .coder import Coder
 
 _RAREST = 0.01  # as in a new RBM, no code starts as impossible
 
 
 class Rearrangement:
-    """Leads from the codes of an ``old`` coder to those of a ``new`` one, knots aside.
+    """Leads from the codes of fewer columns, or of other ``names``, to a coder's, knots aside.
 
     A code that is new has the value of a missing cell in all that was learned before.
     """
 
-    def __init__(self, old: Coder, new: Coder) -> None:
-        self.backend = old.backend
-        self.n_more_columns = new.n_features - old.n_features
-        n_steps = old.n_bins * old.n_features
-        steps = np.arange(n_steps).reshape(old.n_bins, -1)
-        steps = np.pad(steps, ((0, 0), (0, self.n_more_columns)), constant_values=-1)
-        places = {name: n_steps + i for i, name in enumerate(old.categories.names.tolist())}
+    def __init__(self, n_old_columns: int, old_names: np.ndarray, new: Coder) -> None:
+        self.backend = new.backend
+        self.n_more_columns = new.n_features - n_old_columns
+        n_steps = new.n_bins * n_old_columns
+        steps = np.arange(n_steps).reshape(new.n_bins, -1)
+        steps = np.pad(steps, ((0, 0), (0, self.n_more_columns)), constant_values=NEW)
         names = new.categories.names
-        others = np.array([places.get(name, -1) for name in names.tolist()], np.int64)
-        sources = np.append(steps, others)
+        others = places_in(old_names, names)
+        sources = np.append(steps, np.where(others == NEW, NEW, n_steps + others))
         missing = np.append(np.zeros(steps.size), np.where(names < 0, 0.5, 0))
         likely = np.maximum(missing, _RAREST)
         fills = np.where(sources < 0, [missing, np.log(likely / (1 - likely))], 0)

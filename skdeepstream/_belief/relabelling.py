@@ -13,13 +13,13 @@ _SURPRISE = 8.0  # by Hoeffding's bound, such a jump is chance at most once in e
 class ErrorRates(Part, kind="error_rates"):
     """Each class's recent rows and misses, from predictions made before learning."""
 
-    def __init__(self, rows: np.ndarray | None = None, misses: np.ndarray | None = None) -> None:
-        self.rows = np.zeros(0) if rows is None else rows
-        self.misses = np.zeros(0) if misses is None else misses
+    axes = {"rows": ("class",), "misses": ("class",)}
 
-    def of_classes(self, kept: np.ndarray) -> "ErrorRates":
-        kept = kept[kept < len(self.rows)]
-        return ErrorRates(self.rows[kept], self.misses[kept])
+    def __init__(self) -> None:
+        self.rows, self.misses = np.zeros((2, 0))
+
+    def clear(self) -> None:
+        self.rows, self.misses = np.zeros((2, len(self.rows)))
 
     def explain(self, labels: np.ndarray, wrong: np.ndarray) -> bool:
         """Whether these misses are about as many as rows of these classes have lately had."""
@@ -27,16 +27,12 @@ class ErrorRates(Part, kind="error_rates"):
         rates = self.misses[labels[on_record]] / self.rows[labels[on_record]]
         return bool(wrong[on_record].sum() <= rates.sum() + np.sqrt((rates * (1 - rates)).sum()))
 
-    def updated(
-        self, labels: np.ndarray, guesses: np.ndarray, n_classes: int
-    ) -> tuple["ErrorRates", dict[int, int]]:
-        """The new rates, and for each class that has taken over another's rows, that other.
+    def update(self, labels: np.ndarray, guesses: np.ndarray) -> dict[int, int]:
+        """Count more rows. Returns, for each class that has taken over another's rows, that other.
 
         Both must have changed: a class that merely resembles another takes nothing from it.
         """
-        old_rows, old_misses = (
-            np.pad(a, (0, n_classes - len(a))) for a in (self.rows, self.misses)
-        )
+        old_rows, old_misses, n_classes = self.rows, self.misses, len(self.rows)
         rows = np.bincount(labels, minlength=n_classes)
         misses = np.bincount(labels[labels != guesses], minlength=n_classes)
         jumps = misses / np.maximum(rows, 1) - old_misses / np.maximum(old_rows, 1)
@@ -55,4 +51,5 @@ class ErrorRates(Part, kind="error_rates"):
         new_rows, new_misses = kept * old_rows + rows, kept * old_misses + misses
         for new_label, old_label in old_labels.items():
             new_rows[new_label], new_misses[new_label] = old_rows[old_label], old_misses[old_label]
-        return ErrorRates(new_rows, new_misses), old_labels
+        self.rows, self.misses = new_rows, new_misses
+        return old_labels

@@ -30,6 +30,5 @@ class Settings(Part, kind="belief_settings"):
     # A stream.
     chunk_size: int = 1000
     max_categories: int = 65_536
-    max_history: int = 1
     mixture_weight: float = 0.0
     replay_ratio: float = 0.0

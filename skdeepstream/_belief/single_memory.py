@@ -1,18 +1,16 @@
 """The paper's memory: one DBN/classifier, rebuilt from its own samples and the new rows."""
 
-from copy import copy
-
 import numpy as np
 
 from .._kernels import Array, Backend
 from .blocks import Block
 from .classifier import NetworkClassifier
 from .coder import Coder
-from .memory import Lesson, Memory, in_wanted_order
+from .memory import Lesson, Memory, Prediction, in_wanted_order
 from .network import SAMPLE_BLOCK, BeliefNetwork, squared_errors
 from .rearrangement import Rearrangement
 from .settings import Settings
-from .steps import Recoding, decode, encode, rounded
+from .steps import Recoding, decode, encode
 
 _PATIENCE = 10  # blocks of samples without a wanted class, before giving up on it
 # A class comes whole if a call brings this many times its earlier rows, and this much of the usual.
@@ -30,45 +28,40 @@ class SingleMemory(Memory, kind="single_memory"):
         self.row_weight = 0.0  # the mean weight of the rows that it was trained on
 
     def predict(
-        self, X: Array, coder: Coder, n_classes: int, settings: Settings
-    ) -> tuple[Array, Array]:
-        xp = self.backend.xp
-        assert self.classifier is not None
-        codes, network = encode(xp, coder.filled(X), self.knots), self.classifier.network
-        probabilities = xp.zeros((len(X), n_classes), np.float32)
-        probabilities[:, : self.classifier.n_classes] = self.classifier.probabilities(codes)
-        if coder.categories.tallies is not None:
-            evidence = coder.categories.evidence(self.backend.download(X), n_classes)
-            probabilities = xp.log(probabilities) + self.backend.upload(_TALLY_SLOPE * evidence)
-            self.backend.softmax(probabilities)
-        return probabilities, squared_errors(self.backend, network.down(network.up(codes)), codes)
+        self, X: np.ndarray, coder: Coder, n_classes: int, settings: Settings
+    ) -> Prediction:
+        backend, classifier = self.backend, self.classifier
+        assert classifier is not None
+        codes = encode(backend.xp, coder.filled(backend.upload(X)), self.knots)
+        scores = np.full((len(X), n_classes), -np.inf, np.float32)
+        scores[:, : classifier.n_classes] = np.log(
+            backend.download(classifier.probabilities(codes))
+        )
+        scores += _TALLY_SLOPE * coder.categories.evidence(X)
+        network = classifier.network
+        errors = backend.download(squared_errors(backend, network.down(network.up(codes)), codes))
+        return Prediction(scores, errors, np.zeros((len(X), 0, n_classes), np.float32))
 
-    def wants_lesson(self, labels: np.ndarray, n_arrived: int, class_rows: np.ndarray) -> bool:
+    def wants_lesson(self, waiting: np.ndarray, arrived: np.ndarray, learned: np.ndarray) -> bool:
         """Each regeneration loses something, so only a call that brings much that is new earns one.
 
         It must double all that is known, or bring a class whole.
         """
-        arrived = np.bincount(labels[-n_arrived:], minlength=len(class_rows))
-        usual = class_rows.sum() / max(np.count_nonzero(class_rows), 1)
-        whole = (arrived > _GROWTH * class_rows) & (arrived >= _WHOLE * usual)
-        return bool(n_arrived >= class_rows.sum() or whole.any())
+        usual = learned.sum() / max(np.count_nonzero(learned), 1)
+        is_whole = (arrived > _GROWTH * learned) & (arrived >= _WHOLE * usual)
+        return bool(arrived.sum() >= learned.sum() or is_whole.any())
 
-    def rearranged(self, rearrangement: Rearrangement) -> Memory:
-        if self.classifier is None:
-            return self
-        new = copy(self)
-        new.classifier, new.knots = copy(self.classifier), rearrangement.knots(self.knots)
-        new.classifier.network = self.classifier.network.rearranged(rearrangement)
-        return new
+    def rearrange(self, rearrangement: Rearrangement) -> None:
+        if self.classifier is not None:
+            self.classifier.network = self.classifier.network.rearranged(rearrangement)
+            self.knots = rearrangement.knots(self.knots)
 
-    def recoded(self, old: Coder, new: Coder) -> Memory:
-        memory = copy(self)
-        memory.knots = old.knots  # its samples are recoded instead
-        return memory
+    def recode(self, old: Coder, new: Coder) -> None:
+        self.knots = old.knots  # its samples are recoded instead
 
-    def learned(
+    def learn(
         self, lesson: Lesson, coder: Coder, settings: Settings, rng: np.random.Generator
-    ) -> Memory:
+    ) -> None:
         backend, xp = self.backend, self.backend.xp
         codes, labels, weights = lesson.codes, lesson.labels, lesson.weights
         if self.classifier is not None and settings.replay_ratio:
@@ -80,13 +73,11 @@ class SingleMemory(Memory, kind="single_memory"):
             dream_weight = self.row_weight or weights.mean()
             weights = np.concatenate([weights, np.full(len(guesses), dream_weight)])
         blocks = [Block.of(codes, weights, labels)]
-        new = copy(self)
         network = BeliefNetwork(backend).learned(blocks, settings, rng)
-        new.classifier = NetworkClassifier(network, blocks, lesson.n_classes, settings)
-        new.knots, new.row_weight = coder.knots.copy(), float(weights.mean())
-        return new
+        self.classifier = NetworkClassifier(network, blocks, len(lesson.sources), settings)
+        self.knots, self.row_weight = coder.knots.copy(), float(weights.mean())
 
-    def of_classes(self, kept: np.ndarray, settings: Settings, rng: np.random.Generator) -> Memory:
+    def forget(self, kept: np.ndarray, settings: Settings, rng: np.random.Generator) -> None:
         """A regeneration from the samples of these classes, since one network holds them all."""
         backend, xp = self.backend, self.backend.xp
         assert self.classifier is not None
@@ -102,26 +93,25 @@ class SingleMemory(Memory, kind="single_memory"):
         if not len(labels):  # it had lost them already, and the new network is to know nothing
             labels = np.arange(len(kept))
             codes = xp.full((len(kept), codes.shape[1]), 0.5, np.float32)
-        blocks, new = [Block.of(codes, None, labels)], copy(self)
+        blocks = [Block.of(codes, None, labels)]
         network = BeliefNetwork(backend).learned(blocks, settings, rng)
-        new.classifier = NetworkClassifier(network, blocks, len(kept), settings)
-        new.knots = rounded(xp, self.knots)
-        return new
+        self.classifier = NetworkClassifier(network, blocks, len(kept), settings)
 
-    def of_crowds(self, fewest: int) -> tuple[Memory, list[int]]:
+    def round_knots(self, coder: Coder) -> None:
+        self.knots = coder.rounded(self.knots)
+
+    def drop_rare(self, fewest: int) -> list[int]:
         assert self.classifier is not None
-        new, network = copy(self), copy(self.classifier.network)
+        network = self.classifier.network
         network.mixture = network.mixture and network.mixture.of_crowds(fewest)
-        new.classifier, new.knots = copy(self.classifier), rounded(self.backend.xp, self.knots)
-        new.classifier.network = network
-        return new, []
+        return []
 
-    def first_errors(
-        self, X: Array, n_tried: int, coder: Coder, settings: Settings, rng: np.random.Generator
-    ) -> Array:
+    def held_out_errors(
+        self, X: np.ndarray, n_held: int, coder: Coder, settings: Settings, rng: np.random.Generator
+    ) -> np.ndarray:
         """One network for all rows learns little by heart."""
         assert self.classifier is not None
-        return self.predict(X[-n_tried:], coder, self.classifier.n_classes, settings)[1]
+        return self.predict(X[-n_held:], coder, self.classifier.n_classes, settings).errors
 
     def sample(
         self,

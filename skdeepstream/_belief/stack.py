@@ -1,5 +1,6 @@
 """Many classes' networks side by side, so that a few large products judge a row by all of them."""
 
+from collections.abc import Sequence
 from itertools import groupby
 
 import numpy as np
@@ -19,7 +20,7 @@ class Stacks:
     """All known classes. It is made from them and the knots alone, and never saved or changed."""
 
     def __init__(
-        self, models: list[ClassModel | None], knots: Array, earlier: "Stacks | None" = None
+        self, models: Sequence[ClassModel | None], knots: Array, earlier: "Stacks | None" = None
     ) -> None:
         known = {number: model for number, model in enumerate(models) if model}
         self.backend = next(iter(known.values())).backend
@@ -37,18 +38,16 @@ class Stacks:
         self.rises = rises(self.backend.xp, knots)
         self.places = None if order == list(known) else self.backend.upload(np.argsort(order))
 
-    def errors(self, filled: Array, mixture_weight: float) -> tuple[Array, Array]:
+    def errors(self, filled: Array, mixture_weight: float) -> Array:
         """How badly each known class explains each row, and each row's distance from its mean.
 
-        Both are squares of shape (rows, classes). The second is None if no mixture has a say.
+        Both are squares of shape (rows, classes). The second is absent if no mixture has a say.
         """
         xp = self.backend.xp
         codes = encode_rises(xp, filled, *self.rises)
         parts = [stack.errors(filled, codes, mixture_weight) for stack in self.stacks]
         both = parts[0] if len(parts) == 1 else xp.concatenate(parts, axis=2)
-        if self.places is not None:
-            both = both.take(self.places, axis=2)
-        return both[0], both[1] if len(both) > 1 else None
+        return both if self.places is None else both.take(self.places, axis=2)
 
 
 class _Stack:
@@ -95,7 +94,7 @@ class _Mixtures:
         self.weights[:, self.n_axes :] = -2 * centres.T
         starts, biases = (sizes.cumsum() - sizes).tolist(), []
         for mixture, start in zip(mixtures, starts, strict=True):
-            axes, stop = mixture.axes, start + len(mixture.shares)
+            axes, stop = mixture.principal_axes, start + len(mixture.shares)
             axes *= xp.sqrt(mixture.variances / (mixture.variances + NOISE))[:, :, None]
             biases.append(-xp.matmul(axes, centres[start:stop, :, None]).reshape(-1))
             self.weights[:, start * self.rank : stop * self.rank] = axes.reshape(-1, len(means.T)).T

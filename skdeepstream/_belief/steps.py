@@ -52,12 +52,15 @@ def decode(xp: Any, codes: Array, knots: Array) -> Array:
     return _beside(xp, knots[0] + (steps * widths).sum(axis=1), codes[:, widths.size :])
 
 
-def rounded(xp: Any, knots: Array) -> Array:
-    """Knots that are no row's values. Tied ones, which many rows share, stay as they are."""
-    gaps, endless = knots[1:] - knots[:-1], xp.full((1, knots.shape[1]), float("inf"))
-    room = xp.minimum(xp.concatenate([endless, gaps]), xp.concatenate([gaps, endless]))
+def rounded(xp: Any, values: Array, knots: Array) -> Array:
+    """``values`` of the knots' columns, on a grid that is fine beside the steps around each."""
+    widths, points = knots[1:] - knots[:-1], values[:, None]
+    beyond = xp.maximum(xp.maximum(knots[:-1] - points, points - knots[1:]), 0)
+    is_step = widths > _GRID * _ROUNDING * abs(knots[:-1])
+    room = xp.where(is_step, widths + beyond, float("inf")).min(axis=1)
+    room = xp.where(xp.isinf(room), abs(values), room)
     grid = xp.exp2(xp.floor(xp.log2(xp.maximum(room / _GRID, _NARROWEST))))
-    return xp.where(room > _GRID * _ROUNDING * abs(knots), xp.rint(knots / grid) * grid, knots)
+    return xp.where(xp.isfinite(values), xp.rint(values / grid) * grid, values)
 
 
 class Recoding:

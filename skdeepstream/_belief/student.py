@@ -1,264 +1,207 @@
-"""A memory with the coder that it reads, and what it has been taught."""
+"""A memory with the coder that it reads, and the rows that it has yet to learn."""
 
-from copy import copy
 from dataclasses import dataclass
 
 import numpy as np
 
-from .._kernels import Array
-from .._state.parts import Part
-from .answers import Answers
+from .._state.axes import NEW, grown, places_in, reindex
+from .._state.parts import Part, shallow_copy
+from .._stream.examples import RowTable
 from .coder import Coder
-from .memory import Lesson, Memory
-from .oddness import oddness
+from .memory import Lesson, Memory, Prediction
 from .rearrangement import Rearrangement
 from .settings import Settings
-from .waiting import WaitingRows
 
 _LIGHT = 0.1  # a row with less than this of its class's usual weight is no evidence of a change
 _ROWS_TO_PRACTISE = 10  # until then, misses on a class are no sign of drift
 _RARE = 0.05  # of an equal share; a trial would not show that such a class had been lost
 _FIRST_ROWS = 200  # a class that comes this soon after a drift is taken to be part of it
-_CROWD = 3  # rows; a Gaussian of fewer gives each of them away
+# The fewest rows that a Gaussian and a category must stand for, in a snapshot without rows.
+_FEWEST_IN_GAUSSIAN, _FEWEST_IN_CATEGORY = 3, 5
 
 
 @dataclass
-class Exam:
-    """How a student fared on rows. ``coder`` has seen them, if they are about to be taught."""
+class WaitingRows(RowTable, kind="waiting_rows"):
+    """Labelled rows, with what a memory said of them."""
 
-    rows: WaitingRows
-    coder: Coder | None
-    answers: Answers | None  # None if the student knew nothing
-    report: Array  # the guesses, the summed reconstruction error, and whether the knots moved
+    values: np.ndarray
+    labels: np.ndarray
+    weights: np.ndarray
+    is_new: np.ndarray  # False for a row that was learned before
+    guesses: np.ndarray  # -1 for none
+    evidence: np.ndarray
 
-    @property
-    def guesses(self) -> np.ndarray:
-        return self.report[:-2].astype(np.int64)
+    axes = {
+        "values": ("row", "column"),
+        "evidence": ("row", None, "class"),
+        **dict.fromkeys(("labels", "weights", "is_new", "guesses"), ("row",)),
+    }
+    blanks = {"values": np.nan}
+
+    def reindexed(self, axis: str, sources: np.ndarray) -> bool:
+        if axis == "class":
+            self.labels = places_in(sources, self.labels)
+            self.guesses = np.where(self.guesses < 0, -1, places_in(sources, self.guesses))
+        return False
 
 
 class Student(Part, kind="student"):
-    """Its methods give new students, so that undoing a lesson is free."""
+    axes = dict.fromkeys(("class_rows", "waiting_rows", "usual_weights", "doubted"), ("class",))
 
     def __init__(self, memory: Memory, coder: Coder) -> None:
         self.backend, self.memory, self.coder = memory.backend, memory, coder
-        self.n_waiting = 0  # how many of the latest rows it has yet to learn
-        self.answers: Answers | None = None  # to the first of those, so that a lesson stalls less
-        # By class number:
-        self.class_rows = np.zeros(0, np.int64)  # taught, since the drift if it began at one
+        self.waiting: list[WaitingRows] = []
+        self.waiting_rows = np.zeros(0, np.int64)
+        self.class_rows = np.zeros(0, np.int64)  # learned, since the drift if it began at one
         self.usual_weights = np.zeros(0)  # 0 for a class that it does not know
         self.doubted = np.zeros(0, bool)  # known from before the drift, and not seen since
+        # The columns and the other codes that the memory reads.
+        self.n_columns, self.code_names = coder.n_features, coder.categories.names
 
     def rebuild(self) -> None:
         with np.errstate(all="ignore"):  # a saved model is opened outside the backend's scope
             self.memory.prepare(self.coder)
 
+    def reindexed(self, axis: str, sources: np.ndarray) -> bool:
+        return self._follow_codes()
+
+    def _follow_codes(self) -> bool:
+        """Let the memory read the codes that the coder gives now. Says whether they had changed."""
+        n_columns, names = self.coder.n_features, self.coder.categories.names
+        if n_columns == self.n_columns and np.array_equal(names, self.code_names):
+            return False
+        self.memory.rearrange(Rearrangement(self.n_columns, self.code_names, self.coder))
+        self.n_columns, self.code_names = n_columns, names
+        return True
+
     @property
     def known(self) -> np.ndarray:
         return self.usual_weights > 0
 
-    def awaiting(self, n_more: int, n_classes: int) -> "Student":
-        new = copy(self)
-        new.n_waiting += n_more
-        if n_more < 0 or n_classes > len(self.class_rows):
-            new.answers = None
-        if n_classes > len(self.class_rows):
-            room = (0, n_classes - len(self.class_rows))
-            new.class_rows, new.doubted = np.pad(self.class_rows, room), np.pad(self.doubted, room)
-            new.usual_weights = np.pad(self.usual_weights, room)
-        return new
+    def predict(self, X: np.ndarray, settings: Settings) -> Prediction:
+        n_classes = len(self.class_rows)
+        if self.known.any():
+            return self.memory.predict(X, self.coder, n_classes, settings)
+        shapes = (len(X), n_classes), len(X), (len(X), self.memory.n_kinds, n_classes)
+        return Prediction(*(np.zeros(shape, np.float32) for shape in shapes))
 
-    def typed(self, kinds: np.ndarray) -> "Student":
-        categories = self.coder.categories.typed(kinds)
-        if categories is self.coder.categories:
-            return self
-        new = copy(self)
-        new.coder = self.coder.with_categories(categories)
-        return new
-
-    def widened(self, n_more: int) -> "Student":
-        new = copy(self)
-        new.coder = self.coder.widened(n_more)
-        new.memory = copy(self.memory.rearranged(Rearrangement(self.coder, new.coder)))
-        new.rebuild()
-        return new
-
-    def of_classes(
-        self, kept: np.ndarray, settings: Settings, rng: np.random.Generator
-    ) -> "Student":
-        """A student of these classes alone, numbered anew."""
-        if not self.known[kept].any():
-            return self._blank(len(kept))
-        new = copy(self)
-        new.class_rows, new.usual_weights = self.class_rows[kept], self.usual_weights[kept]
-        new.doubted, new.coder, new.answers = self.doubted[kept], self.coder.of_classes(kept), None
-        new.memory = self.memory.of_classes(kept, settings, rng)
-        new._follow_categories(self.coder)
-        return new
-
-    def frozen(self, keep_rows: bool) -> "Student":
-        """A student that only predicts. It shares this one's arrays, which never change."""
-        new = copy(self)
-        new.coder, new.n_waiting, new.answers = self.coder.frozen(keep_rows), 0, None
-        if keep_rows:
-            return new
-        if self.known.any() and self.class_rows.sum() + _CROWD * self.doubted.sum() >= _CROWD:
-            new.memory, left_out = self.memory.of_crowds(_CROWD)
-            sources = np.arange(len(self.class_rows))
-            sources[left_out] = -1
-            new.usual_weights = self.usual_weights * (sources >= 0)
-            if new.known.any():
-                new.coder.categories = self.coder.categories.of_classes(sources)
-                new._follow_categories(self.coder)
-                return new
-        return self._blank(len(self.class_rows))
-
-    def _follow_categories(self, old: Coder) -> None:
-        """For a new student, whose coder may have lost some of the ``old`` one's."""
-        if len(self.coder.categories.coded) < len(old.categories.coded):
-            self.memory = self.memory.rearranged(Rearrangement(old, self.coder))
-        self.rebuild()
-
-    def _blank(self, n_classes: int) -> "Student":
-        old = self.coder
-        coder = Coder(self.backend, old.n_features, old.n_bins, old.sketch_size)
-        coder.categories = old.categories.blank()
-        return Student(type(self.memory)(self.backend), coder).awaiting(0, n_classes)
-
-    def restarted(self, labels: np.ndarray, wrong: np.ndarray) -> "Student | None":
-        """A twin that learns each class anew when it next comes, if these misses call for one."""
-        memory = self.memory.restarted(labels, wrong)
-        if memory is None:
-            return None
-        new = copy(self)
-        common = self.class_rows >= _RARE * self.class_rows.sum() / self.known.sum()
-        new.memory, new.doubted, new.n_waiting = memory, self.doubted | (self.known & common), 0
-        new.class_rows, new.answers = np.zeros_like(self.class_rows), None
-        return new
-
-    def settled(self) -> "Student":
-        """This student, trusting whatever it still knows from before the drift."""
-        new = copy(self)
-        new.doubted = np.zeros_like(self.doubted)
-        return new
-
-    def tested(self, rows: WaitingRows) -> np.ndarray:
+    def is_test(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
         """The rows whose misses mean something. A class's first rows cannot be predicted."""
-        usual = self.usual_weights[rows.labels]
-        return rows.fresh & (usual > 0) & (rows.weights > _LIGHT * usual)
+        usual = self.usual_weights[labels]
+        return (usual > 0) & (weights > _LIGHT * usual)
 
-    def practised(self, labels: np.ndarray) -> np.ndarray:
+    def is_practised(self, labels: np.ndarray) -> np.ndarray:
         """The rows of classes that it ought to recognise."""
         return ((self.class_rows >= _ROWS_TO_PRACTISE) | self.doubted)[labels]
 
-    def predict(self, X: Array, settings: Settings) -> tuple[Array, Array]:
-        """See ``Memory.predict``. Forgetting may have left it with no class that it knows."""
-        xp, n_classes = self.backend.xp, len(self.class_rows)
-        if self.known.any():
-            return self.memory.predict(X, self.coder, n_classes, settings)
-        return xp.full((len(X), n_classes), 1 / n_classes, np.float32), xp.zeros(len(X), np.float32)
+    def hold(self, rows: WaitingRows) -> None:
+        self.waiting = [*self.waiting, rows]
+        counts = np.bincount(rows.labels, minlength=len(self.class_rows))
+        self.waiting_rows = self.waiting_rows + counts
 
-    def first_oddness(self, X: Array, settings: Settings, rng: np.random.Generator) -> Array:
-        """It has just learned a class's first rows. That of a third of them, as if it had not."""
-        n_tried = len(X) // 3
-        errors = self.memory.first_errors(X, n_tried, self.coder, settings, rng)
-        return oddness(errors, X[-n_tried:], self.coder)
+    def release(self) -> WaitingRows:
+        """The rows in waiting, of which there must be some. It no longer holds them."""
+        rows = WaitingRows.joined(self.waiting)
+        self.waiting, self.waiting_rows = [], np.zeros_like(self.waiting_rows)
+        return rows
 
-    def examined(
-        self, rows: WaitingRows, settings: Settings, rng: np.random.Generator | None
-    ) -> Exam:
-        """An exam whose report is still on the device. With ``rng``, it prepares for a lesson."""
-        xp, X = self.backend.xp, rows.X
-        coder, moved = (None, xp.zeros(1)) if rng is None else self._coder(rows, settings, rng)
-        if self.known.any():
-            answers = self._answers(X, settings)
-            guesses, loss = answers.guesses, answers.errors.sum()
-        else:
-            assert coder is not None
-            # With no network yet, the best reconstruction is the mean.
-            guesses, loss = xp.full(len(X), -1), coder.encode(X).var(axis=0).sum() * len(X)
-            answers = None
-        parts = [part.astype(xp.float64).reshape(-1) for part in (guesses, loss, moved)]
-        return Exam(rows, coder, answers, xp.concatenate(parts))
-
-    def _answers(self, X: Array, settings: Settings) -> Answers:
-        """To the latest rows. If they are all that wait, it has answered the first already."""
-        earlier = self.answers if len(X) == self.n_waiting > len(self.answers or ()) else None
-        probabilities, errors, evidence = self.memory.examine(
-            X[len(earlier or ()) :], self.coder, len(self.class_rows), settings
-        )
-        return Answers(self.backend, probabilities.argmax(axis=1), errors, evidence).after(earlier)
-
-    def noted(self, exam: Exam) -> "Student":
-        """This student, keeping the answers of an exam that no lesson follows."""
-        if not exam.answers or len(self.answers or ()) + len(exam.answers) != self.n_waiting:
-            return self
-        new = copy(self)
-        new.answers = exam.answers.after(self.answers)
-        return new
-
-    def unexamined(self, rows: WaitingRows, settings: Settings, rng: np.random.Generator) -> Exam:
-        """In place of an exam, which would be a wait: no guess, and knots that may have moved."""
-        report = np.concatenate([np.full(len(rows), -1.0), [0, 1]])
-        return Exam(rows, self._coder(rows, settings, rng)[0], None, report)
-
-    def _coder(
-        self, rows: WaitingRows, settings: Settings, rng: np.random.Generator
-    ) -> tuple[Coder, Array]:
-        coder = self.coder.without(np.flatnonzero(self._early(rows.labels)).tolist())
-        return coder.observed(rows.X, rows.labels, settings.horizon, rng).refitted()
-
-    def _early(self, labels: np.ndarray) -> np.ndarray:
-        """The doubted classes among ``labels``, if the drift is recent."""
-        present = np.bincount(labels, minlength=len(self.doubted)) > 0
-        return self.doubted & present & (self.class_rows.sum() < _FIRST_ROWS)
-
-    def taught(self, exam: Exam, settings: Settings, rng: np.random.Generator) -> "Student":
-        """This student after the rows of an exam whose report has come to the host."""
-        rows, coder, n_classes = exam.rows, exam.coder, len(self.class_rows)
-        assert coder is not None
-        labels, guesses = rows.labels, exam.guesses
+    def learn(self, rows: WaitingRows, settings: Settings, rng: np.random.Generator) -> None:
+        labels, n_classes = rows.labels, len(self.class_rows)
         counts = np.bincount(labels, minlength=n_classes)
+        is_early = self.doubted & (counts > 0) & (self.class_rows.sum() < _FIRST_ROWS)
         # A class that returns later is learned anew only if it is no longer recognised.
-        missed = 2 * np.bincount(labels[guesses != labels], minlength=n_classes) > counts
-        outdated = self._early(labels) | (self.doubted & missed)
-        new = copy(self)
-        new.class_rows, new.doubted = self.class_rows + counts, self.doubted & (counts == 0)
+        misses = np.bincount(labels[rows.guesses != labels], minlength=n_classes)
+        is_outdated = is_early | (self.doubted & (2 * misses > counts))
+        is_test = self.is_test(labels, rows.weights) & rows.is_new
+        is_test &= (rows.guesses >= 0) & ~is_outdated[labels]
+        sources = np.where(self.known & ~is_outdated, np.arange(n_classes), NEW)
+        sources = self.memory.relabel(labels[is_test], rows.guesses[is_test], sources)
+
+        X = self.backend.upload(rows.values)
+        old = self.coder.without(np.flatnonzero(is_early).tolist())
+        self.coder, moved = old.observed(X, labels, settings.horizon, rng).refitted()
+        if self.known.any() and self.backend.download(moved):
+            self.memory.recode(old.before(self.coder), self.coder)
+
         n_old = np.clip(self.class_rows, self.known, settings.horizon)
         totals = n_old * self.usual_weights + np.bincount(labels, rows.weights, n_classes)
-        new.usual_weights = totals / np.maximum(n_old + counts, 1)
-        tested = self.tested(rows) & (guesses >= 0) & ~outdated[labels]
-        memory = self.memory
-        if exam.report[-1] and self.known.any():
-            memory = memory.recoded(self.coder.before(coder), coder)
-        if coder.categories.in_use:
-            sources = self._sources(labels[tested], guesses[tested], outdated)
-            counted = rows.fresh | (sources < 0)[labels]
-            weights = counted * rows.weights / new.usual_weights[labels]
-            categories = coder.categories.of_classes(sources)
-            X = self.backend.download(rows.X)
-            coder = coder.with_categories(categories.counted(X, labels, weights, settings))
-            if not np.array_equal(coder.categories.names, self.coder.categories.names):
-                memory = memory.rearranged(Rearrangement(self.coder, coder))
+        self.usual_weights = totals / np.maximum(n_old + counts, 1)
+        self.class_rows, self.doubted = self.class_rows + counts, self.doubted & (counts == 0)
+        is_new = rows.is_new | (sources == NEW)[labels]
+        self._count_categories(rows, is_new, sources, settings)
+        codes = self.coder.encode(X)
         lesson = Lesson(
-            codes=coder.encode(rows.X),
-            labels=labels,
-            weights=rows.weights,
-            usual_weights=new.usual_weights,
-            fresh=rows.fresh,
-            tested=tested,
-            guesses=guesses,
-            evidence=exam.answers.evidence if exam.answers else None,
-            outdated=outdated,
+            codes, labels, rows.weights, is_new, is_test, rows.evidence, self.usual_weights, sources
         )
-        new.memory, new.coder = memory.learned(lesson, coder, settings, rng), coder
-        new.n_waiting, new.answers = 0, None
-        new.rebuild()
+        self.memory.learn(lesson, self.coder, settings, rng)
+        self.rebuild()
+
+    def _count_categories(
+        self, rows: WaitingRows, is_new: np.ndarray, sources: np.ndarray, settings: Settings
+    ) -> None:
+        categories = self.coder.categories
+        if (sources != np.arange(len(sources)))[self.known].any():
+            reindex(categories, "class", sources)
+        if self.coder.n_bins > 1:  # one step is the paper's coding, which only scales
+            categories.note_gaps(rows.values)
+        weights = is_new * rows.weights / self.usual_weights[rows.labels]
+        categories.count(rows.values, rows.labels, weights, settings)
+        self._follow_codes()
+
+    def restarted(self, latest: WaitingRows) -> "Student | None":
+        """A twin that learns each class anew when it next comes, if these misses call for one."""
+        new = shallow_copy(self)
+        if not new.memory.restart(latest.labels, latest.guesses != latest.labels):
+            return None
+        new.release()
+        is_common = self.class_rows >= _RARE * self.class_rows.sum() / self.known.sum()
+        new.doubted = self.doubted | (self.known & is_common)
+        new.class_rows = np.zeros_like(self.class_rows)
         return new
 
-    def _sources(self, labels: np.ndarray, guesses: np.ndarray, outdated: np.ndarray) -> np.ndarray:
-        """The class whose past each class has after this lesson; -1 if it starts anew."""
-        old_labels = self.memory.old_labels(labels, guesses, len(outdated))
-        sources = np.where(self.known, np.arange(len(outdated)), -1)
-        sources[list(old_labels.values())] = -1
-        sources[list(old_labels)] = list(old_labels.values())
-        return np.where(outdated, -1, sources)
+    def settle(self) -> None:
+        """Trust whatever it still knows from before the drift."""
+        self.doubted = np.zeros_like(self.doubted)
+
+    def forget(self, kept: np.ndarray, settings: Settings, rng: np.random.Generator) -> None:
+        """Erase all traces of the other classes that ``reindex`` would leave."""
+        if self.waiting:
+            rows = self.release()
+            if (staying := np.isin(rows.labels, kept)).any():
+                self.hold(rows[staying])
+        if not self.known[kept].any():
+            self._clear()
+            return
+        self.coder = self.coder.of_classes(kept)
+        self.memory.forget(kept, settings, rng)
+        self.memory.round_knots(self.coder)
+
+    def freeze(self, keep_rows: bool) -> None:
+        self.waiting = []
+        if not keep_rows and self.known.any():
+            self._drop_rare()
+        self.coder = self.coder.frozen(keep_rows)
+
+    def _drop_rare(self) -> None:
+        """Erase whatever stands for so few rows that it would give them away."""
+        is_kept = self.known
+        is_kept[self.memory.drop_rare(_FEWEST_IN_GAUSSIAN)] = False
+        has_few_rows = self.class_rows.sum() < _FEWEST_IN_GAUSSIAN and not self.doubted.any()
+        if has_few_rows or not is_kept.any():
+            self._clear()
+            return
+        self.usual_weights = self.usual_weights * is_kept
+        self.memory.round_knots(self.coder)
+        reindex(self.coder.categories, "class", np.where(is_kept, np.arange(len(is_kept)), NEW))
+        self.coder.categories.drop_rare(_FEWEST_IN_CATEGORY)
+        self._follow_codes()
+
+    def _clear(self) -> None:
+        """Know nothing but the columns' kinds, and keep the rows in waiting."""
+        old = self.coder
+        coder = Coder(self.backend, old.n_features, old.n_bins, old.sketch_size)
+        coder.categories.columns = old.categories.columns
+        coder.categories.time_columns = old.categories.time_columns
+        blank = Student(type(self.memory)(self.backend), coder)
+        reindex(blank, "class", grown(0, len(self.class_rows)))
+        vars(self).update(vars(blank), waiting=self.waiting, waiting_rows=self.waiting_rows)

@@ -2,79 +2,94 @@
 
 import numpy as np
 
-from .._data.rows import COLUMN_MASK
+from .._data.rows import COLUMN_BITS, COLUMN_MASK
+from .._features.vocabulary import Vocabulary
+from .._state.axes import reindex
 from .._state.parts import Part
 
-_KEPT = 0.75  # of the limit, after the rarest have given way
 _FEWEST_PRIOR_ROWS, _MOST_PRIOR_ROWS = 1, 300
 _FLOOR = 0.25  # rows; a class that was hardly expected to have a category proves nothing by not
 
 
 class Tallies(Part, kind="tallies"):
-    """Fading ``counts`` of shape (keys, classes), on the host. Immutable.
+    """A fading count for each class and each slot of the vocabulary, on the host.
 
-    ``keys`` ascend, and have their column in their lowest bits. A class's counts change only when
-    it arrives, so an absent class is not forgotten.
+    A class's counts change only when it arrives, so an absent class is not forgotten.
     """
 
-    def __init__(self, keys: np.ndarray, counts: np.ndarray) -> None:
-        seen = counts.any(axis=1)
-        self.keys, self.counts = keys[seen], counts[seen].astype(np.float32)
+    axes = {"counts": ("slot", "class")}
+
+    def __init__(self) -> None:
+        self.vocabulary = Vocabulary()
+        self.counts = np.zeros((0, 0), np.float32)
         self.rebuild()
 
-    @classmethod
-    def none(cls) -> "Tallies":
-        return cls(np.zeros(0, np.int64), np.zeros((0, 0)))
-
     def rebuild(self) -> None:
-        self._evidence = np.zeros((len(self.keys) + 1, self.counts.shape[1]), np.float32)
+        # One more row, of zeros, serves the slot -1 of an unknown key.
+        self._evidence = np.zeros((len(self.counts) + 1, self.counts.shape[1]), np.float32)
         self._shares = np.zeros(len(self.keys))
         columns = self.keys & COLUMN_MASK
         for column in np.unique(columns):
             members = np.flatnonzero(columns == column)
-            counts = self.counts[members].astype(np.float64)
-            self._evidence[members] = _log_ratios(counts)
+            slots = self.vocabulary.slots[members]
+            counts = self.counts[slots].astype(np.float64)
+            self._evidence[slots] = _log_ratios(counts)
             cautious = (counts - 2) / np.maximum(counts.sum(axis=0), 1)
             self._shares[members] = cautious.max(axis=1)
+
+    def reindexed(self, axis: str, sources: np.ndarray) -> bool:
+        if axis == "class":  # a category that no class has any more is erased
+            self._keep(self.counts[self.vocabulary.slots[:-1]].any(axis=1))
+        return False
+
+    @property
+    def keys(self) -> np.ndarray:
+        """They ascend, and have their column in their lowest bits."""
+        return self.vocabulary.keys[:-1]
 
     @property
     def shares(self) -> np.ndarray:
         """For each key, about the largest share that it has of a class's rows."""
         return self._shares
 
-    def evidence(self, keys: np.ndarray, n_classes: int) -> np.ndarray:
+    def slots(self, keys: np.ndarray) -> np.ndarray:
+        """Each key's, or -1 if it is not known."""
+        return self.vocabulary.look_up(keys) >> COLUMN_BITS
+
+    def evidence(self, keys: np.ndarray) -> np.ndarray:
         """For keys of shape (rows, any), each class's log likelihood ratio by naive Bayes."""
-        evidence = np.zeros((len(keys), n_classes), np.float32)
-        for places in places_among(self.keys, keys).T:
-            evidence[:, : self.counts.shape[1]] += self._evidence[places]
+        evidence = np.zeros((len(keys), self.counts.shape[1]), np.float32)
+        for slots in self.slots(keys).T:
+            evidence += self._evidence[slots]
         return evidence
 
-    def counted(
+    def count(
         self, keys: np.ndarray, labels: np.ndarray, weights: np.ndarray, horizon: int, limit: int
-    ) -> "Tallies":
-        """These tallies after rows with ``keys``, of which the negative ones are missing."""
-        n_classes = max(self.counts.shape[1], int(labels.max()) + 1)
-        rows, cells = np.nonzero(keys >= 0)
-        known, places = np.unique(np.append(self.keys, keys[rows, cells]), return_inverse=True)
-        counts = np.zeros((len(known), n_classes), np.float32)
-        counts[places[: len(self.keys)], : self.counts.shape[1]] = self.counts
-        counts *= np.exp(-np.bincount(labels, weights, n_classes) / horizon).astype(np.float32)
-        np.add.at(counts, (places[len(self.keys) :], labels[rows]), weights[rows])
-        if len(known) > limit:
-            commonest = (-counts.sum(axis=1)).argsort(kind="stable")[: max(int(_KEPT * limit), 1)]
-            commonest.sort()
-            known, counts = known[commonest], counts[commonest]
-        return Tallies(known, counts)
+    ) -> None:
+        """Add rows with a matrix of ``keys``, of which the negative ones are left out."""
+        rows, cells = np.nonzero((keys >= 0) & (weights > 0)[:, None])
+        keys = keys[rows, cells]
+        new_slots = self.vocabulary.count(keys, np.ones(len(keys)), limit)
+        fading = np.exp(-np.bincount(labels, weights, self.counts.shape[1]) / horizon)
+        counts = np.zeros((self.vocabulary.n_slots, len(fading)), np.float32)
+        counts[: len(self.counts)] = self.counts * fading
+        counts[new_slots] = 0
+        slots = self.slots(keys)
+        rows, slots = rows[slots >= 0], slots[slots >= 0]
+        np.add.at(counts, (slots, labels[rows]), weights[rows])
+        self.counts = counts
+        self.rebuild()
 
-    def of_classes(self, sources: np.ndarray) -> "Tallies":
-        """Tallies in which each class has those of its source: none, if that is negative."""
-        n_classes = self.counts.shape[1]
-        counts = np.pad(self.counts, ((0, 0), (0, 1)))
-        return Tallies(self.keys, counts[:, np.where(sources < n_classes, sources, -1)])
+    def drop_rare(self, fewest: int) -> None:
+        """Erase the keys that came in fewer rows than this."""
+        self._keep(self.vocabulary.counts[:-1] >= fewest)
+
+    def _keep(self, marked: np.ndarray) -> None:
+        reindex(self, "slot", self.vocabulary.keep(np.append(marked, True)))
 
     def in_column(self, column: int, number: int) -> tuple[np.ndarray, np.ndarray]:
         """The keys that a class has had in a column, and their counts."""
-        counts = self.counts[:, number : number + 1].sum(axis=1, dtype=np.float64)
+        counts = self.counts[self.vocabulary.slots[:-1], number].astype(np.float64)
         members = (self.keys & COLUMN_MASK == column) & (counts > 0)
         return self.keys[members], counts[members]
 

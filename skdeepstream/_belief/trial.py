@@ -1,12 +1,11 @@
 """Which of two students predicts better, after a drift."""
 
 import math
-from copy import copy
 
 import numpy as np
 
 from .._state.parts import Part
-from .student import Student
+from .student import Student, WaitingRows
 
 _DEVIATIONS = 2.5  # of the sign test by which the rival takes the lead
 
@@ -19,20 +18,13 @@ class Trial(Part, kind="trial"):
         self.lead = self.variance = 0.0  # of the weighted rows on which only one was right
 
     @property
-    def won(self) -> bool:
+    def is_won(self) -> bool:
         return self.lead > _DEVIATIONS * math.sqrt(self.variance)
 
-    def with_rival(self, rival: Student) -> "Trial":
-        new = copy(self)
-        new.rival = rival
-        return new
-
-    def scored(
-        self, leader_wrong: np.ndarray, rival_wrong: np.ndarray, weights: np.ndarray
-    ) -> "Trial":
-        new = Trial(self.rival, self.n_rows + len(weights))
-        gains = weights * (leader_wrong.astype(np.float64) - rival_wrong)
-        lead = self.lead + float(gains.sum())
-        if lead > 0:
-            new.lead, new.variance = lead, self.variance + float(gains @ gains)
-        return new
+    def score(self, rows: WaitingRows, rival_guesses: np.ndarray) -> None:
+        """``rows`` come with the leader's guesses."""
+        gains = rows.weights * (rival_guesses == rows.labels)
+        gains -= rows.weights * (rows.guesses == rows.labels)
+        self.n_rows += len(rows)
+        self.lead = max(self.lead + float(gains.sum()), 0.0)
+        self.variance = self.variance + float(gains @ gains) if self.lead else 0.0

@@ -14,7 +14,10 @@ from .._data.labels import family, label_keys, plain_value
 from .._data.reading import original_cells
 from .._data.rows import CATEGORY, Rows
 from .._data.schema import CATEGORICAL_FEATURES, Schema
+from .._data.targets import count_targets
 from .._kernels import Backend
+from .._nn import heads
+from .._stream.model import LoopSettings, StreamModel
 from . import belief_docs as docs
 from .base import Estimator
 from .belief import (
@@ -34,6 +37,8 @@ from .idle import Idle
 from .parameters import AUTO, Rule, draw_seed, integer, is_auto, options, real
 from .stream import Table
 from .stream_classifier import StreamClassifier
+
+_MAX_WAITING = 32  # rows of short calls, which share the cost of being tested
 
 
 class AdaptiveDBNClassifier(StreamClassifier):
@@ -110,6 +115,9 @@ class AdaptiveDBNClassifier(StreamClassifier):
         their length. With ``"per-class"``, the units of every class, in their order of arrival.
     drift_detected_ : bool
         Whether the error on known classes was found to have risen during the last call.
+    drifted_features_ : ndarray
+        The names, or else the indices, of the columns whose values have changed in about the last
+        2,000 rows.
     hidden_layer_sizes_ : tuple of int
         The number of units in each hidden layer of a network.
     history_ : dict of ndarray
@@ -176,7 +184,6 @@ class AdaptiveDBNClassifier(StreamClassifier):
     }
     _fitted_attributes = (*StreamClassifier._fitted_attributes, "_cells")
     _takes_columns = True
-    _model: AdaptiveLearner
     _cells = Cells.of({})
 
     def __init__(
@@ -271,24 +278,44 @@ class AdaptiveDBNClassifier(StreamClassifier):
             backtrack=self.solver == "irprop+",
             chunk_size=int(self.chunk_size),
             max_categories=int(self.max_categories),
-            max_history=int(self.max_history),
             mixture_weight=float(self.mixture_weight),
             replay_ratio=ratio if is_auto(self.replay_ratio) else float(self.replay_ratio),
         )
 
-    def _new_model(self, n_features: int, backend: Backend) -> AdaptiveLearner:
+    def _loop_settings(self) -> LoopSettings:
+        return LoopSettings(
+            chunk_size=int(self.chunk_size),
+            forget_on_drift=False,  # a rival memory has to prove itself first
+            max_history=int(self.max_history),
+            max_waiting=_MAX_WAITING,
+            readout_window=0,  # it would keep rows
+        )
+
+    def _new_model(self, n_features: int, backend: Backend) -> StreamModel:
         memory = SingleMemory(backend) if self.memory == "single" else ClassMemory(backend)
         n_bins, seed = read_bins(self.n_bins, n_features), draw_seed(self.random_state)
-        return AdaptiveLearner(memory, n_features, n_bins, self._settings(), seed)
+        learner = AdaptiveLearner(memory, n_features, n_bins, self._settings(), seed)
+        return StreamModel(learner, heads.Classes(), self._loop_settings())
 
-    def _configure(self, model: AdaptiveLearner) -> None:
-        model.settings = self._settings()
+    def _configure(self, model: StreamModel) -> None:
+        model.settings, _learner_of(model).settings = self._loop_settings(), self._settings()
+
+    def _read_targets(
+        self, rows: Any, y: Any, sample_weight: Any, backend: Backend
+    ) -> tuple[Any, np.ndarray, np.ndarray | None]:
+        if (n_targets := count_targets(y)) > 1:
+            raise ValueError(
+                f"y has {n_targets} labels a row, but {type(self).__name__} learns one. Use "
+                "RADAEClassifier, which learns several, or wrap this estimator in scikit-learn's "
+                "MultiOutputClassifier."
+            )
+        return super()._read_targets(rows, y, sample_weight, backend)
 
     def _auto_passes(self, n_rows: int, n_features: int) -> int:
         return 1 if self.memory == "single" else min(max(10_000 // n_rows, 1), 3)
 
     def _end_fit(self) -> None:
-        self._model.flush()
+        self._model.finish()
 
     def _read_training_rows(self, X: Any, backend: Backend) -> tuple[Any, dict[str, Any]]:
         """If any category is new, the attributes include the user's cells, for ``sample``."""
@@ -304,15 +331,15 @@ class AdaptiveDBNClassifier(StreamClassifier):
 
     def _learn(self, table: Table, *args: Any, **kwargs: Any) -> None:
         model = self.__dict__.get("_model")
-        n_rows, n_waiting = (model.n_rows, len(model.waiting)) if model else (0, 0)
+        n_rows, history = (model.n_rows, model.history) if model else (0, None)
         try:
             super()._learn(table, *args, **kwargs)
         finally:
             model = self.__dict__.get("_model")
             if model and model.n_rows > n_rows and self._schema._mixed:
-                cells = table.first_attributes.get("_cells", self._cells)
-                all_wait = len(model.waiting) - n_waiting == table.rows.shape[0]
-                self._cells = cells if all_wait else cells.only(model.category_keys())
+                self._cells = table.first_attributes.get("_cells", self._cells)
+                if model.history is not history:  # a chunk has ended
+                    self._with_known_cells()
 
     def forget(self, classes: Any) -> Self:
         """Remove classes, and erase their networks and every row or value that is stored of them.
@@ -353,8 +380,8 @@ class AdaptiveDBNClassifier(StreamClassifier):
 
     def _with_known_cells(self) -> Self:
         if len(self._cells.keys):
-            with self._model.backend.scope():
-                self._cells = self._cells.only(self._model.category_keys())
+            keys = _learner_of(self._model).category_keys(self._model.waiting)
+            self._cells = self._cells.only(keys)
         return self
 
     def sample(
@@ -381,13 +408,16 @@ class AdaptiveDBNClassifier(StreamClassifier):
         """
         Estimator._check_parameters(self)  # a snapshot may sample too
         model, rng = self._placed_model(), sampling_generator(n_samples, random_state)
-        if not model.student.known.any():
+        learner = _learner_of(model)
+        if not learner.student.known.any():
             raise ValueError("No class that is left has been learned. Call partial_fit first.")
         with model.backend.scope():
             wanted = None if y is None else self._wanted_numbers(y, n_samples)
-            rows, numbers = model.sample(n_samples, wanted, int(self.gibbs_steps), rng)
-        table = self._cells.table(rows, self._schema) if self._schema._mixed else rows
-        return table, self._classes.by_number()[numbers]
+            rows, numbers = learner.sample(n_samples, wanted, int(self.gibbs_steps), rng)
+        if self._schema._mixed:
+            rows[:, learner.kinds != self._schema.kinds] = np.nan  # they have had no value
+            rows = self._cells.table(rows, self._schema)
+        return rows, self._classes.by_number()[numbers]
 
     def _wanted_numbers(self, y: Any, n_samples: int) -> np.ndarray:
         if np.ndim(y) == 0:
@@ -398,7 +428,7 @@ class AdaptiveDBNClassifier(StreamClassifier):
                 f"y has {len(labels)} labels, but n_samples is {n_samples}. "
                 "Pass one label for all rows, or one for each."
             )
-        taught = self._classes.by_number()[np.flatnonzero(self._model.student.known)]
+        taught = self._classes.by_number()[np.flatnonzero(_learner_of(self._model).student.known)]
         known = set(label_keys(taught)) if family(taught) == family(labels) else set()
         for label, key in zip(labels, label_keys(labels), strict=True):
             if key not in known:
@@ -407,3 +437,8 @@ class AdaptiveDBNClassifier(StreamClassifier):
                     "generated. Choose y among the labels that partial_fit has seen."
                 )
         return np.resize(self._classes.encode(labels), n_samples)
+
+
+def _learner_of(model: StreamModel) -> AdaptiveLearner:
+    assert isinstance(model.learner, AdaptiveLearner)
+    return model.learner

@@ -17,7 +17,7 @@ _ROWS_OF_WORDS = 100  # whose words show which matter, in a very wide sparse mat
 
 
 class Insight(StreamEstimator):
-    """Explanations, importances and changed columns."""
+    """Explanations and importances."""
 
     _require_labels: Callable[..., None]  # refuses to predict if only unlabelled rows have come
 
@@ -39,12 +39,6 @@ class Insight(StreamEstimator):
                 harm = np.asarray(abs(self._explain_words(model, rows)).sum(axis=0)).ravel()
         total = harm.sum()
         return harm / total if 0 < total < np.inf else np.full(len(harm), 1 / len(harm))
-
-    @property
-    def drifted_features_(self) -> np.ndarray:
-        """The columns whose values have changed in about the last 2,000 rows."""
-        columns, names = self._fitted_model().lookout.columns.drifted(), self._schema.names
-        return columns if names is None else np.array(names, object)[columns]
 
     def explain(self, X: Any) -> Array:
         """Say how far each cell moved its row's prediction, compared with leaving it blank.

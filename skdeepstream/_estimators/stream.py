@@ -154,6 +154,12 @@ class StreamEstimator(Estimator):
         with model.backend.scope():
             return model.learner.filters()
 
+    @property
+    def drifted_features_(self) -> np.ndarray:
+        """The columns whose values have changed in about the last 2,000 rows."""
+        columns, names = self._fitted_model().column_drift.drifted(), self._schema.names
+        return columns if names is None else np.array(names, object)[columns]
+
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None) -> Self:
         """Forget everything, then learn every row, in ``max_iter`` passes.
 

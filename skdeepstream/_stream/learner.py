@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -42,6 +42,8 @@ class Update(NamedTuple):
     rescaling: tuple[np.ndarray, np.ndarray] | None  # see ``Followed``
     chunk_error: float | None  # from 0 to 1, if the rows end a chunk
     n_samples_seen: int
+    n_since_drift: int = 0  # of the latest rows, if these showed that the error has risen; else 0
+    n_arrived: int = 0  # of the rows, in the last call. The others have waited in the queue.
 
 
 class Learner(Part, ABC):
@@ -50,7 +52,13 @@ class Learner(Part, ABC):
     Classes are numbered in order of arrival, so a number never changes its meaning. A learner hears
     of new or forgotten classes and of new columns through ``reindex`` on the axes "class" and
     "column". A snapshot of it has lost the axis "pooled".
+
+    One that ``keeps_rows`` learns each row at once. One that does not gathers rows until their
+    chunk ends at the latest, and then nothing in the loop keeps them either. It has no window, and
+    needs none of ``n_experts``, ``outline`` and ``latest_values``.
     """
+
+    keeps_rows: ClassVar[bool] = True
 
     @property
     @abstractmethod
@@ -58,8 +66,8 @@ class Learner(Part, ABC):
         """The dtype of each value that ``update`` gives at the end of a chunk."""
 
     @property
-    @abstractmethod
-    def n_experts(self) -> int: ...
+    def n_experts(self) -> int:
+        return 0
 
     @property
     @abstractmethod
@@ -80,21 +88,49 @@ class Learner(Part, ABC):
     def opinions(self, rows: Rows) -> Opinions:
         """Changes nothing, not even a buffer."""
 
-    @abstractmethod
     def outline(self, values: np.ndarray) -> np.ndarray:
         """One float32 of about unit size a column, to compare rows by."""
+        raise NotImplementedError
 
-    @abstractmethod
+    def is_test(self, new: Examples) -> np.ndarray:
+        """The rows that it should know how to answer. Only their misses can be a drift."""
+        return np.ones(len(new), bool)
+
+    def can_wait(self, new: Examples, n_queued: int) -> bool:
+        """Whether these rows may join the ``n_queued`` that it has not been given yet."""
+        return self.is_proven
+
     def longest_piece(self) -> float:
         """How many rows it can be given at once, and still be tested on later ones soon enough."""
+        return np.inf
 
     @abstractmethod
     def update(self, update: Update, head: Head) -> Mapping[str, Any]:
         """Learn the rows. At the end of a chunk, gives its entries for the history."""
 
-    @abstractmethod
+    def finish(self) -> None:
+        """Learn any rows that it has gathered."""
+
+    def forget(self, kept: np.ndarray) -> None:
+        """Erase what ``reindex``, which comes next, would leave of the other classes."""
+
     def latest_values(self, n_rows: int) -> np.ndarray:
-        """Those of the last rows learned, oldest first, as far as it keeps any."""
+        """Those of the last rows learned, oldest first."""
+        raise NotImplementedError
+
+    def novelty_signs(self, rows: Rows, head: Head) -> np.ndarray:
+        """For each row, its doubt of its answer and its reconstruction error, in float32."""
+        errors = self.reconstruction_error(rows)
+        doubts = np.zeros_like(errors)
+        if head.n_classes:
+            outputs = self.opinions(rows).base
+            doubts = head.doubt(head.answers(head.scores(outputs)), head.quantiles(outputs))
+        return np.stack([doubts, errors], axis=1, dtype=np.float32)
+
+    def rehearse(self, learned: Examples) -> list[np.ndarray]:
+        """Rows that were no test have just been learned. Estimates, for some groups of them, the
+        ``novelty_signs`` that others like them would have."""
+        return []
 
     @abstractmethod
     def reconstruction_error(self, rows: Rows) -> np.ndarray: ...

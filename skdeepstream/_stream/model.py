@@ -13,12 +13,13 @@ from .._stacking.window import Window
 from .._state.axes import every_part, grown, reindex
 from .._state.parts import Part, duplicate, shallow_copy
 from .._state.rollback import rolled_back_on_failure
+from .column_drift import ColumnDrift
 from .covariates import COMPARED_ROWS, column_changed
 from .examples import Examples, Forecast
 from .gate import Gate
 from .learner import Learner, Update
-from .lookout.lookout import Lookout
 from .monitor import Monitor
+from .novelty import NoveltyDetector
 
 _ROWS_PER_WAITING_ROW = 32  # learned before one more may wait: early rows each change a lot
 _NOTHING = np.zeros(0, np.int64)
@@ -53,9 +54,10 @@ class StreamModel(Part, kind="stream_model"):
         self.conformal: list[Conformal] = []
         self.base_conformal: list[Conformal] = []
         self.monitor = Monitor(learner.history_columns, head.least_drift)
-        self.lookout = Lookout(n_columns)
+        self.column_drift = ColumnDrift(n_columns)
+        self.novelty_detector = NoveltyDetector(n_columns, learner.keeps_rows)
         self.waiting: list[Examples] = []
-        self.waiting_forecasts: list[Forecast] = []
+        self.waiting_forecasts: list[Forecast] = []  # none without a window
         self.n_waiting = self.n_labelled = self.n_unlabelled = 0
 
     @property
@@ -126,7 +128,7 @@ class StreamModel(Part, kind="stream_model"):
         weights = np.ones(len(rows)) if weights is None else weights.copy()
         new, kinds = Examples(rows.values.copy(), rows.words, targets, weights), self._kinds(rows)
         is_usual = kinds is self.learner.kinds and n_classes == self.head.n_classes
-        if is_usual and not repeated and self._has_room_to_wait(len(new)):
+        if is_usual and not repeated and self._can_wait(new):
             self._enqueue(new)  # in one assignment, so there is nothing to undo
             return
         with rolled_back_on_failure(self):
@@ -153,10 +155,12 @@ class StreamModel(Part, kind="stream_model"):
         is_news = (rows.kinds != known) & is_shown
         return np.where(is_news, rows.kinds, known) if is_news.any() else known
 
-    def _has_room_to_wait(self, n_rows: int) -> bool:
+    def _can_wait(self, new: Examples) -> bool:
         n_allowed = min(self.settings.max_waiting, self.n_labelled // _ROWS_PER_WAITING_ROW)
-        is_open = self.window is not None and self.learner.is_proven
-        return is_open and self.n_waiting + n_rows <= n_allowed and n_rows < self.room()
+        has_room = self.n_waiting + len(new) <= n_allowed and len(new) < self.room()
+        # A row must reach the next prediction, unless the learner would only have gathered it.
+        is_open = self.window is not None or not self.learner.keeps_rows
+        return has_room and is_open and self.learner.can_wait(new, self.n_waiting)
 
     def _make_room(self, kinds: np.ndarray, n_classes: int) -> None:
         head, is_first = self.head, not self.head.n_classes and n_classes
@@ -179,22 +183,32 @@ class StreamModel(Part, kind="stream_model"):
 
     def _enqueue(self, new: Examples) -> None:
         """Predict the rows as ``predict`` would, and let the next prediction see them."""
-        (forecast, outline), window = self._forecast(new.rows), self.window
-        if window is not None and outline is not None:
+        window, forecasts = self.window, self.waiting_forecasts
+        if window is not None:  # without it nothing changes, and the queue is predicted at once
+            forecast, outline = self._forecast(new.rows)
+            assert outline is not None
             observations = self.head.observations(self.head.truth(new.targets), forecast.base)
             window = window.extended(outline, observations, self.gate.relative(new.weights))
+            forecasts = [*forecasts, forecast]
         vars(self).update(
             window=window,
             waiting=[*self.waiting, new],
-            waiting_forecasts=[*self.waiting_forecasts, forecast],
+            waiting_forecasts=forecasts,
             n_waiting=self.n_waiting + len(new),
         )
+
+    def finish(self) -> None:
+        """Learn every row that waits, in the queue or in the learner."""
+        with rolled_back_on_failure(self):
+            self._flush()
+            self.learner.finish()
 
     def _flush(self, repeated: bool = False) -> None:
         """Learn the rows in the queue. The caller rolls it back."""
         if not self.waiting:
             return
-        new, forecast = Examples.joined(self.waiting), Forecast.joined(self.waiting_forecasts)
+        new, n_arrived = Examples.joined(self.waiting), len(self.waiting[-1])
+        forecast = Forecast.joined(self.waiting_forecasts or [self.forecast(new.rows)])
         self.waiting, self.waiting_forecasts, self.n_waiting = [], [], 0
         head, was_trained = self.head, self.n_labelled > 0
         self.n_labelled += len(new)
@@ -205,10 +219,14 @@ class StreamModel(Part, kind="stream_model"):
         errors, wrong = head.judge(forecast.answers, truth)
         if not was_trained and not head.n_quantiles:
             errors = np.ones(len(new))  # no class was known, so none could have been predicted
-        n_since = self.monitor.record(
-            errors, wrong, classes, weights * (was_trained and not repeated)
-        )
-        self._look_out(new.rows, classes, is_new, forecast, was_trained)
+        is_test = self.learner.is_test(new) & (was_trained and not repeated)
+        n_since_drift, n_since = self.monitor.record(errors, wrong, classes, weights * is_test)
+        if not repeated:
+            self.column_drift.follow(new.values, self.learner.kinds)
+        if is_new.any():
+            self._follow_novelty(new.rows[is_new], classes[is_new], is_test[is_new])
+        elif weights.any():
+            self.novelty_detector.learner_changed()
         if was_trained:
             self._learn_from_forecast(forecast, truth, weights, is_new)
 
@@ -221,10 +239,12 @@ class StreamModel(Part, kind="stream_model"):
             used = used[-n_since:]
             for part in every_part(self):
                 part.concept_changed(max(n_since - len(new), 0))
-        if len(used) < len(new):
-            self._teach(new[used], forecast[used], weights[used], is_new[used], was_trained)
-        else:
-            self._teach(new, forecast, weights, is_new, was_trained)
+        kept = used if len(used) < len(new) else slice(None)
+        update = self._update(new[kept], forecast[kept], weights[kept], is_new[kept], was_trained)
+        self._teach(update._replace(n_since_drift=n_since_drift, n_arrived=n_arrived))
+        if (is_untested := is_new & ~is_test).any():
+            for signs in self.learner.rehearse(new[is_untested]):
+                self.novelty_detector.add_references(signs)
         if self.window is not None:
             self.window.settle(new.values, self.learner.outline, self.n_labelled)
 
@@ -240,14 +260,15 @@ class StreamModel(Part, kind="stream_model"):
                 errors = (truth - scores)[:, target]
                 each.update(forecast.quantiles[:, target], errors, is_new & (errors == errors))
 
-    def _teach(
+    def _update(
         self,
         new: Examples,
         forecast: Forecast,
         weights: np.ndarray,
         is_new: np.ndarray,
         was_trained: bool,
-    ) -> None:
+    ) -> Update:
+        """Show the head the rows, and make of them what the learner takes."""
         head, monitor = self.head, self.monitor
         stored, rescaling, has_leapt = head.follow(
             new.targets,
@@ -261,7 +282,7 @@ class StreamModel(Part, kind="stream_model"):
             self.window.rebuild()
         earlier, stored = np.split(stored, [len(stored) - len(new)])
         ends_chunk = monitor.chunk_rows >= self.settings.chunk_size
-        update = Update(
+        return Update(
             Examples(new.values, new.words, stored, new.weights),
             weights,
             is_new,
@@ -271,47 +292,34 @@ class StreamModel(Part, kind="stream_model"):
             head.relative(monitor.chunk_error) if ends_chunk else None,
             self.n_rows,
         )
-        details = self.learner.update(update, head)
-        if ends_chunk:
-            monitor.close_chunk(details, self.n_rows, self.settings.max_history)
+
+    def _teach(self, update: Update) -> None:
+        details = self.learner.update(update, self.head)
+        if update.chunk_error is None:
+            return
+        self.monitor.close_chunk(details, self.n_rows, self.settings.max_history)
+        if not self.learner.keeps_rows:
+            self.gate.last = self.gate.last[:0].copy()
+            self.column_drift.discard_rows(self.learner.kinds)
 
     def _is_explained(self, newest: np.ndarray, n_since: int) -> bool:
         values = np.concatenate([self.learner.latest_values(n_since + 2 * COMPARED_ROWS), newest])
         return column_changed(values, self.learner.kinds, n_since)
 
-    def _look_out(
-        self,
-        rows: Rows,
-        classes: np.ndarray,
-        is_new: np.ndarray,
-        forecast: Forecast | None,
-        was_trained: bool,
-    ) -> None:
-        def opinions(picked: slice) -> np.ndarray:
-            return self._odd_signs(rows[picked])
+    def _follow_novelty(self, rows: Rows, classes: np.ndarray, is_test: np.ndarray) -> None:
+        def signs_of(places: np.ndarray) -> np.ndarray:
+            signs = np.full((len(places), 2), np.nan, np.float32)
+            if (tested := is_test[places]).any():
+                signs[tested] = self.learner.novelty_signs(rows[places[tested]], self.head)
+            return signs
 
-        if not is_new.any():
-            self.lookout.distrust_opinions()
-        else:
-            self.lookout.follow(
-                rows.values,
-                classes,
-                self.learner.kinds,
-                opinions if was_trained else None,
-                self.n_labelled > 0,
-            )
-
-    def _odd_signs(self, rows: Rows) -> np.ndarray:
-        """For each row, the learner's doubt of its answer, and its reconstruction loss."""
-        head, losses = self.head, self.learner.reconstruction_error(rows)
-        doubts = np.zeros_like(losses)
-        if head.n_classes:
-            outputs = self.learner.opinions(rows).base
-            doubts = head.doubt(head.answers(head.scores(outputs)), head.quantiles(outputs))
-        return np.stack([doubts, losses], axis=1, dtype=np.float32)
+        kinds = self.learner.kinds
+        self.novelty_detector.follow(rows.values, classes, signs_of)
+        self.novelty_detector.measure(kinds, self.column_drift.clocks(kinds), self.n_labelled > 0)
 
     def novelty(self, rows: Rows) -> np.ndarray:
-        return self.lookout.oddness.shares(rows.values, self._odd_signs(rows))
+        signs = self.learner.novelty_signs(rows, self.head)
+        return self.novelty_detector.novelty(rows.values, signs)
 
     def reconstruction_error(self, rows: Rows) -> np.ndarray:
         return self.learner.reconstruction_error(rows)
@@ -321,7 +329,8 @@ class StreamModel(Part, kind="stream_model"):
             self.monitor.drifted = False
             self._flush()  # the queue must be learned by the model that predicted it
             self._make_room(self._kinds(rows), self.head.n_classes)
-            self._look_out(rows, np.full(len(rows), -1), np.ones(1, bool), None, self.n_rows > 0)
+            self.column_drift.follow(rows.values, self.learner.kinds)
+            self._follow_novelty(rows, np.full(len(rows), -1), np.full(len(rows), self.n_rows > 0))
             self.n_unlabelled += len(rows)
             self.learner.update_unlabelled(rows, self.head)  # type: ignore[attr-defined]
 
@@ -333,7 +342,6 @@ class StreamModel(Part, kind="stream_model"):
         self._flush()
         n_columns = len(self.learner.kinds)
         reindex(self, "column", grown(n_columns, n_columns + n_more))
-        self.lookout.add_columns(n_more)
         self.learner.adopt(self.learner.kinds, self.head)
 
     def forget(self, kept: np.ndarray) -> None:
@@ -344,9 +352,9 @@ class StreamModel(Part, kind="stream_model"):
         self._flush()
         if self.window is not None:
             self.window.keep(self.window.observations[:, 0, kept].any(axis=1))
-        numbers = np.full(self.head.n_classes, -1)
-        numbers[kept] = np.arange(len(kept))
-        self.lookout.forget(numbers)
+        self.column_drift = ColumnDrift(len(self.learner.kinds))
+        self.novelty_detector.forget(kept)
+        self.learner.forget(kept)
         reindex(self, "class", kept)
 
     def snapshot(self, keep_rows: bool) -> "StreamModel":
@@ -356,7 +364,8 @@ class StreamModel(Part, kind="stream_model"):
         """
         frozen = shallow_copy(self)
         frozen.waiting, frozen.waiting_forecasts = [], []
-        frozen.lookout = self.lookout.stripped(keep_rows)
+        frozen.column_drift = self.column_drift.frozen()
+        frozen.novelty_detector.freeze(keep_rows)
         if not keep_rows:
             frozen.window = frozen.stacker = None
             frozen.conformal = frozen.base_conformal

@@ -28,10 +28,10 @@ class Monitor(Part, kind="monitor"):
 
     def record(
         self, errors: np.ndarray, wrong: np.ndarray, classes: np.ndarray, weights: np.ndarray
-    ) -> int:
+    ) -> tuple[int, int]:
         """Count a piece's errors. Its misses are evidence of drift as far as ``weights`` go.
 
-        Returns 0 or, if the concept has changed, how many rows have come since.
+        Returns how many rows have come since a drift, and since a change of concept; 0 for none.
         """
         self.chunk_rows += len(errors)
         self.chunk_errors += float(errors.sum())
@@ -39,11 +39,12 @@ class Monitor(Part, kind="monitor"):
         counted = np.diff(np.minimum(2 * weights, 1).cumsum().astype(np.int64), prepend=0) > 0
         # A new class is missed too, but makes nothing that was learned before untrue.
         is_familiar = self.class_rows[classes] >= _FAMILIAR_ROWS
-        n_since = self.change_test.update(wrong[counted & is_familiar])
-        self.drifted = self.drift_test.update(wrong[counted]) > 0 or n_since > 0
+        n_since_change = self.change_test.update(wrong[counted & is_familiar])
+        n_since_drift = self.drift_test.update(wrong[counted]) or n_since_change
+        self.drifted = n_since_drift > 0
         self.chunk_drifted = self.chunk_drifted or self.drifted
         self.class_rows = self.class_rows + np.bincount(classes, minlength=len(self.class_rows))
-        return n_since
+        return n_since_drift, n_since_change
 
     @property
     def chunk_error(self) -> float:

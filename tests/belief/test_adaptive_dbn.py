@@ -245,7 +245,9 @@ def test_stacked_classes_have_the_errors_of_each_one_alone(widths):
             network, mixture = each.network, each.network.mixture
             own = knots if each.old_knots is None else each.old_knots
             image = Recoding(np, own, knots).points(network.down(network.up(encode(np, rows, own))))
-            spread = (mixture.axes.swapaxes(1, 2) * mixture.variances[:, None]) @ mixture.axes
+            spread = (
+                mixture.principal_axes.swapaxes(1, 2) * mixture.variances[:, None]
+            ) @ mixture.principal_axes
             gaps = codes - mixture.means[:, None]
             distances = (gaps @ np.linalg.inv(np.eye(24) + spread / NOISE) * gaps).sum(axis=2)
             expected.append(0.9 * distances.min(axis=0) + 0.1 * ((image - codes) ** 2).sum(axis=1))

@@ -96,7 +96,7 @@ def test_one_gaussian_finds_the_principal_axes():
     mixture = Mixture(BACKEND, 30, 3, new_generator(0))
     for chunk in np.split(rows, 12):
         mixture = mixture.learned(chunk, np.ones(500), 500, settings)
-    covariance = (mixture.axes[0].T * mixture.variances[0]) @ mixture.axes[0]
+    covariance = (mixture.principal_axes[0].T * mixture.variances[0]) @ mixture.principal_axes[0]
     assert_allclose(mixture.means[0], rows.mean(axis=0), atol=0.01)
     assert_allclose(covariance, np.cov(rows.T), atol=0.002)
     assert_allclose(np.cov(mixture.sample(9000, new_generator(0)).T), covariance, atol=0.004)

@@ -1,0 +1,119 @@
+"""Distances between rows in any units, and small stores of rows to measure them from."""
+
+from typing import Any
+
+import numpy as np
+
+from .._data.rows import CATEGORY
+from .._features.quantiles import Quantiles
+from .._state.axes import places_in, reindex
+from .._state.packing import packed
+from .._state.parts import Part
+
+_FARTHEST = 100.0  # typical deviations, at which a value is clipped
+_LEAST_SPREAD = 0.2  # so that a rarely set column is loud, but does not drown the rest
+_MISSING = -2.0  # where a missing number lies
+_BITS, _BIT_LENGTH = 2 ** np.arange(8), 0.7  # a category is a corner of a cube
+
+
+class Metric(Part, kind="metric"):
+    """Places rows in a space where every column counts about alike. A new one counts for nothing
+    until the next ``fit``."""
+
+    axes = {
+        **dict.fromkeys(("centres", "slopes", "weights"), ("column",)),
+        "categories": (None,),
+    }
+
+    def __init__(self, n_columns: int) -> None:
+        self.centres, self.slopes, self.weights = np.zeros((3, n_columns))
+        self.categories = np.zeros(0, np.int64)  # columns
+
+    def fit(self, sample: np.ndarray, kinds: np.ndarray, ignored: np.ndarray) -> None:
+        """Measure each column from its median, in its typical deviation, and squash the tails."""
+        self.centres = Quantiles(sample).medians
+        sizes = np.abs(sample - self.centres)
+        differs = sizes > 1e-7 * np.abs(self.centres)
+        mean_log = np.log(np.where(differs, sizes, 1)).sum(axis=0) / differs.sum(axis=0)
+        # In a column that has been constant, any other value is as far as can be.
+        steepest = 1e4 / (np.abs(self.centres) + 1e-9)
+        self.slopes = np.where(differs.any(axis=0), np.exp(-mean_log), steepest)
+        spreads = self._squashed(sample).std(axis=0, dtype=np.float64)
+        self.weights = ~(ignored | (kinds == CATEGORY)) / (spreads + _LEAST_SPREAD)
+        self.categories = np.flatnonzero(kinds == CATEGORY)
+
+    def _squashed(self, values: np.ndarray) -> np.ndarray:
+        scaled = ((values - self.centres) * self.slopes).astype(np.float32)
+        squashed = np.arcsinh(scaled.clip(-_FARTHEST, _FARTHEST))
+        return np.where(squashed == squashed, squashed, np.float32(_MISSING))
+
+    def points(self, values: np.ndarray) -> np.ndarray:
+        """Float32 coordinates."""
+        codes = np.fmax(values[:, self.categories], 0).astype(np.int64)
+        bits = (codes[..., None] & _BITS > 0).reshape(len(values), codes.shape[1] * len(_BITS))
+        numbers = self._squashed(values) * self.weights.astype(np.float32)
+        return np.concatenate([numbers, bits * np.float32(_BIT_LENGTH)], axis=1)
+
+
+class Neighbours(Part, kind="neighbours"):
+    """The stored rows of the highest priority, and their points under a metric."""
+
+    axes = {
+        "values": ("pooled", "column"),
+        "labels": ("pooled",),
+        "priorities": ("pooled",),
+        "points": ("neighbour", None),
+    }
+    blanks = {"values": np.nan}
+
+    def __init__(self, n_columns: int) -> None:
+        self.values = np.zeros((0, n_columns))
+        self.labels = np.zeros(0, np.int64)  # -1 for none
+        self.priorities = np.zeros(0)
+        self.points = np.zeros((0, n_columns), np.float32)
+
+    def __len__(self) -> int:
+        return len(self.points)
+
+    def compact(self, saved: dict[str, Any]) -> dict[str, Any]:
+        return saved | {name: packed(saved[name]) for name in ("values", "labels", "points")}
+
+    def reindexed(self, axis: str, sources: np.ndarray) -> bool:
+        if axis == "class":
+            self.labels = np.where(self.labels < 0, -1, places_in(sources, self.labels))
+        return False
+
+    def distances(self, points: np.ndarray, rank: int = 0) -> np.ndarray:
+        """Squared, from each point to its nearest neighbour, or to the one of a later ``rank``."""
+        if len(self) <= rank:
+            return np.full(len(points), np.nan, np.float32)
+        between = squared_distances(points, self.points)
+        return np.partition(between, rank)[:, rank] if rank else between.min(axis=1)
+
+    def add(
+        self,
+        values: np.ndarray,
+        labels: np.ndarray,
+        points: np.ndarray,
+        priorities: np.ndarray,
+        capacity: int,
+    ) -> None:
+        self.values = np.concatenate([self.values, values])
+        self.labels = np.concatenate([self.labels, labels])
+        self.points = np.concatenate([self.points, points])
+        self.priorities = np.concatenate([self.priorities, priorities])
+        if len(self) > capacity:
+            self.keep((-self.priorities).argsort()[:capacity])
+
+    def keep(self, places: np.ndarray) -> None:
+        reindex(self, "pooled", places)
+        reindex(self, "neighbour", places)
+
+
+def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Of shape (points, others). Rounding never tells equal points apart."""
+    lengths = np.einsum("ij,ij->i", points, points)[:, None]
+    distances = points @ (-2 * others.T)
+    distances += np.einsum("ij,ij->i", others, others)
+    distances += (1 - 1e-5) * lengths
+    return np.maximum(distances, 0, out=distances)
