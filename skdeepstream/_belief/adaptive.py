@@ -85,7 +85,8 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
             new.values,
             _labels(new),
             np.clip(new.weights, *_WEIGHT_RANGE),
-            update.is_new,
+            # A row that was only sent again still counts: how often rows come is what it learns.
+            np.full(len(new), not update.is_repeated),
             prediction.scores.argmax(axis=1),
             prediction.evidence,
         )

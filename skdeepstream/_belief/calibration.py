@@ -1,7 +1,7 @@
 """How evidence turns into probabilities, judged on rows before they are learned."""
 
 import numpy as np
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from .._nn.heads import Classes
 from .._stacking.stacker import Stacker
@@ -14,6 +14,7 @@ _GAIN = 10.0  # on the evidence, so that the stacker's trust is of about unit si
 _BATCH, _MOST_BATCHES = 50, 20  # rows of a Newton step, and steps of a lesson
 _HORIZON = 3000  # rows, over which an offset's curvature is forgotten
 _FEWEST_MISSED = 5  # rows that a class must fail to bring, for it to count as absent
+_FACTORS = np.exp2(np.arange(-7, 2.5, 0.5))  # by which all slopes may change at once
 _HEAD = Classes()
 
 
@@ -55,12 +56,27 @@ class Calibration(Part, kind="calibration"):
         # left out, or each lesson without it would steepen the slopes against it.
         absent = np.where((shares == 0) & (priors * len(labels) > _FEWEST_MISSED), priors, 0)
         among_all = shares * (1 - absent.sum()) + absent
+        some = slice(None, None, 1 + len(labels) // (_BATCH * _MOST_BATCHES))
+        self._rescale(evidence[some], labels[some], weights[some], among_all)
         n_batches = min(-(-len(labels) // _BATCH), _MOST_BATCHES)
         for first in range(n_batches):
             batch = slice(first, None, n_batches)  # every class has its share, also in sorted rows
             truth = labels[batch, None] == np.arange(len(priors))
             self._step_slopes(evidence[batch], truth, weights[batch], among_all)
             self._step_offsets(evidence[batch], truth, weights[batch], shares)
+
+    def _rescale(
+        self, evidence: np.ndarray, labels: np.ndarray, weights: np.ndarray, priors: np.ndarray
+    ) -> None:
+        """A line search along the slopes, since Newton steps crawl where answers are saturated."""
+        trust, rows = self.stacker.trust, np.arange(len(labels))
+        fixed = self.offsets + np.log(priors)
+        weighed = self.stacker.mix(self._pieces(evidence)) - self.offsets
+        losses = [-weights @ log_softmax(fixed + f * weighed, 1)[rows, labels] for f in _FACTORS]
+        # What the earlier lessons' rows would lose, and a weak prior for where there were none.
+        earlier = (_FACTORS - 1) ** 2 * (trust @ self.stacker.curvature @ trust)
+        costs = np.array(losses) + (earlier + np.log(_FACTORS) ** 2) / 2
+        self.stacker.trust = trust * _FACTORS[costs.argmin()]
 
     def _step_slopes(
         self, evidence: np.ndarray, truth: np.ndarray, weights: np.ndarray, priors: np.ndarray

@@ -28,7 +28,7 @@ class Lesson:
     codes: Array  # on the device
     labels: np.ndarray
     weights: np.ndarray
-    is_new: np.ndarray  # False for a row that was learned before
+    is_new: np.ndarray  # False for a row that an earlier pass of fit has taught
     is_test: np.ndarray  # new, not light, and of a class that the memory knew
     evidence: np.ndarray
     # For each class:

@@ -27,7 +27,7 @@ class WaitingRows(RowTable, kind="waiting_rows"):
     values: np.ndarray
     labels: np.ndarray
     weights: np.ndarray
-    is_new: np.ndarray  # False for a row that was learned before
+    is_new: np.ndarray  # False for a row that an earlier pass of fit has taught
     guesses: np.ndarray  # -1 for none
     evidence: np.ndarray
 

@@ -69,7 +69,7 @@ class Tallies(Part, kind="tallies"):
         """Add rows with a matrix of ``keys``, of which the negative ones are left out."""
         rows, cells = np.nonzero((keys >= 0) & (weights > 0)[:, None])
         keys = keys[rows, cells]
-        new_slots = self.vocabulary.count(keys, np.ones(len(keys)), limit)
+        new_slots = self.vocabulary.count(keys, np.zeros(len(keys)), limit)
         fading = np.exp(-np.bincount(labels, weights, self.counts.shape[1]) / horizon)
         counts = np.zeros((self.vocabulary.n_slots, len(fading)), np.float32)
         counts[: len(self.counts)] = self.counts * fading

@@ -44,6 +44,7 @@ class Update(NamedTuple):
     n_samples_seen: int
     n_since_drift: int = 0  # of the latest rows, if these showed that the error has risen; else 0
     n_arrived: int = 0  # of the rows, in the last call. The others have waited in the queue.
+    is_repeated: bool = False  # whether they are of a later pass of ``fit``
 
 
 class Learner(Part, ABC):

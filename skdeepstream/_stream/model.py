@@ -241,7 +241,9 @@ class StreamModel(Part, kind="stream_model"):
                 part.concept_changed(max(n_since - len(new), 0))
         kept = used if len(used) < len(new) else slice(None)
         update = self._update(new[kept], forecast[kept], weights[kept], is_new[kept], was_trained)
-        self._teach(update._replace(n_since_drift=n_since_drift, n_arrived=n_arrived))
+        self._teach(
+            update._replace(n_since_drift=n_since_drift, n_arrived=n_arrived, is_repeated=repeated)
+        )
         if (is_untested := is_new & ~is_test).any():
             for signs in self.learner.rehearse(new[is_untested]):
                 self.novelty_detector.add_references(signs)

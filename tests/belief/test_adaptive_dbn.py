@@ -110,8 +110,9 @@ def test_no_row_outlives_its_chunk_and_the_size_is_flat(memory):
         return len({tuple(row) for row in np.vstack(held)} & {tuple(row) for row in rows.tolist()})
 
     def size():
-        """Without the drift test, whose window of hits and misses is still filling."""
-        return len(pickle.dumps(model.__getstate__()["_model"] | {"drift_test": None}))
+        """Without the loop's records of misses, hashes and scores, which are still filling."""
+        filling = dict.fromkeys(["monitor", "gate", "novelty_detector"])
+        return len(pickle.dumps(model.__getstate__()["_model"] | filling))
 
     model.partial_fit(rows[:1000], labels[:1000])
     early = size()
@@ -237,7 +238,7 @@ def test_stacked_classes_have_the_errors_of_each_one_alone(widths):
     rows = rng.exponential(size=(300, 12)) * (rng.random((300, 12)) < 0.2)
     model = small(hidden_layer_sizes=widths, n_components=3, component_rank=2, chunk_size=300)
     model.partial_fit(rows, labels, classes=[-1]).partial_fit(3 * rows, 1 + labels % 2)
-    student, expected = model._model.student, []
+    student, expected = model._model.learner.student, []
     knots = student.coder.knots
     with np.errstate(all="ignore"):
         codes = encode(np, rows, knots)
@@ -252,7 +253,7 @@ def test_stacked_classes_have_the_errors_of_each_one_alone(widths):
             distances = (gaps @ np.linalg.inv(np.eye(24) + spread / NOISE) * gaps).sum(axis=2)
             expected.append(0.9 * distances.min(axis=0) + 0.1 * ((image - codes) ** 2).sum(axis=1))
         together = student.memory._stacks.errors(rows, 0.9)[0]
-        singly = [student.memory._stacks.errors(row[None], 0.9)[0][0] for row in rows[:20]]
+        singly = [student.memory._stacks.errors(row[None], 0.9)[0, 0] for row in rows[:20]]
     assert len(student.memory._stacks.stacks) == 3  # 32 at most, and those with old knots apart
     assert_allclose(together, np.transpose(expected), atol=2e-3)
     assert_allclose(singly, together[:20], atol=1e-4)

@@ -64,7 +64,7 @@ def test_unique_ids_cost_bounded_memory_and_little_accuracy():
     model, plain = small(max_categories=100, max_history=1), small()
     for part in (slice(1000), slice(1000, 2400)):
         state = model.partial_fit(frame[part], y[part]).__getstate__()
-        sizes.append(len(pickle.dumps([state["_cells"], state["_model"]["student"]])))
+        sizes.append(len(pickle.dumps([state["_cells"], state["_model"]["learner"]["student"]])))
     plain.partial_fit(frame[["a", "b", "c"]][:2400], y[:2400])
     assert sizes[1] < 1.02 * sizes[0]
     best = plain.score(frame[["a", "b", "c"]][2400:], y[2400:])

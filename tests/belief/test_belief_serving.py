@@ -25,9 +25,8 @@ def small(**parameters):
 
 
 def holds(model, rows):
-    """Whether any of these values is in the saved model, but for the medians."""
+    """Whether any of these values is in the saved model."""
     state = model.__getstate__()
-    del state["_model"]["student"]["coder"]["medians"]
     return any(np.isin(rows, leaf).any() for leaf in leaves(state) if isinstance(leaf, np.ndarray))
 
 
@@ -98,7 +97,7 @@ def test_forgetting_erases_the_values_and_categories_of_a_class():
 
 def test_forgetting_in_a_trial_after_a_drift_reaches_both_memories():
     model = small().partial_fit(X[:400], y[:400]).partial_fit(-X[400:], y[400:])
-    for student in model.forget(1)._model.student, model._model.trial.rival:
+    for student in (learner := model.forget(1)._model.learner).student, learner.trial.rival:
         assert len(student.memory.models) == 2
         assert not np.isin(-X[y == 1], list(student.coder.sketches.values())).any()
     rows, labels = -X[y != 1], y[y != 1]
@@ -148,14 +147,15 @@ def test_new_columns_are_learned_without_starting_again(memory):
 def test_a_lesson_does_not_examine_again_the_rows_that_came_in_short_calls(monkeypatch):
     model, whole = (small().partial_fit(X[:400], y[:400]) for _ in range(2))
     whole.partial_fit(X[400:600], y[400:600])
-    examine, sizes = ClassMemory.examine, []
+    examine, sizes = ClassMemory.predict, []
 
     def counted(memory, rows, *arguments):
         sizes.append(len(rows))
         return examine(memory, rows, *arguments)
 
-    monkeypatch.setattr(ClassMemory, "examine", counted)
+    monkeypatch.setattr(ClassMemory, "predict", counted)
     teach_in_calls(model, X[400:600], y[400:600], 5)
-    assert sizes == [10] * 20
+    assert sum(sizes) == 200
+    assert min(sizes) >= 10  # short calls share a prediction
     np.testing.assert_allclose(*(m.predict_log_proba(X_TEST) for m in (model, whole)), atol=0.01)
     assert model.history_["error"].tolist() == whole.history_["error"].tolist()

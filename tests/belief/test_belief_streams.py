@@ -152,13 +152,13 @@ def test_five_rows_of_a_new_class_are_harmless_and_as_good_as_their_mean():
 
 
 def test_small_calls_do_not_make_the_single_memory_regenerate(monkeypatch):
-    lessons, learned = [], SingleMemory.learned
+    lessons, learned = [], SingleMemory.learn
 
     def counted(self, lesson, *arguments):
         lessons.append(len(lesson.labels))
         return learned(self, lesson, *arguments)
 
-    monkeypatch.setattr(SingleMemory, "learned", counted)
+    monkeypatch.setattr(SingleMemory, "learn", counted)
     model = quick(memory="single", chunk_size=600, n_solver_iter=2)
     model.partial_fit(X[:600], np.zeros(600, int))
     in_calls(model, X[600:1800], np.repeat([1, 2], 600), 10)
