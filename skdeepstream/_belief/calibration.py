@@ -1,6 +1,7 @@
 """How evidence turns into probabilities, judged on rows before they are learned."""
 
 import numpy as np
+from scipy.optimize import nnls
 from scipy.special import log_softmax, softmax
 
 from .._nn.heads import Classes
@@ -31,6 +32,7 @@ class Calibration(Part, kind="calibration"):
         self.stacker = Stacker(1 + len(FIRST_SLOPES))
         self.stacker.trust = FIRST_SLOPES / _GAIN
         self.offsets, self.curvatures = np.zeros((2, 0))
+        self.n_rows = 0
 
     def scores(self, evidence: np.ndarray, priors: np.ndarray) -> np.ndarray:
         """From finite ``evidence`` of shape (rows, kinds, classes)."""
@@ -43,8 +45,7 @@ class Calibration(Part, kind="calibration"):
 
     def unsettle(self) -> None:
         """Keep the values, but let the next rows move them freely."""
-        self.stacker.curvature = np.zeros_like(self.stacker.curvature)
-        self.curvatures = np.zeros_like(self.curvatures)
+        self.n_rows = 0
 
     def learn(
         self, evidence: np.ndarray, labels: np.ndarray, weights: np.ndarray, priors: np.ndarray
@@ -56,6 +57,10 @@ class Calibration(Part, kind="calibration"):
         # left out, or each lesson without it would steepen the slopes against it.
         absent = np.where((shares == 0) & (priors * len(labels) > _FEWEST_MISSED), priors, 0)
         among_all = shares * (1 - absent.sum()) + absent
+        # Early rows were judged by a poorer memory, so they fade even before the horizon.
+        kept = self.n_rows / (self.n_rows + len(labels))
+        self.stacker.curvature, self.curvatures = kept * self.stacker.curvature, kept * self.curvatures
+        self.n_rows += len(labels)
         some = slice(None, None, 1 + len(labels) // (_BATCH * _MOST_BATCHES))
         self._rescale(evidence[some], labels[some], weights[some], among_all)
         n_batches = min(-(-len(labels) // _BATCH), _MOST_BATCHES)
@@ -83,8 +88,12 @@ class Calibration(Part, kind="calibration"):
     ) -> None:
         answers = softmax(self.scores(evidence, priors), axis=1)
         self.stacker.learn(_HEAD.slopes(self._pieces(evidence), answers, truth), weights)
-        # A class that explains a row better must never lose by it.
-        self.stacker.trust = np.maximum(self.stacker.trust, 0)
+        # A class that explains a row better must never lose by it, so go to the nearest slopes that
+        # are not negative, as the curvature measures distance.
+        trust, curvature = self.stacker.trust, self.stacker.curvature
+        if trust.min() < 0:
+            root = np.linalg.cholesky(curvature + np.diag(1 + 1e-6 * curvature.diagonal())).T
+            self.stacker.trust = nnls(root, root @ trust)[0]
 
     def _step_offsets(
         self, evidence: np.ndarray, truth: np.ndarray, weights: np.ndarray, priors: np.ndarray

@@ -301,7 +301,8 @@ class StreamModel(Part, kind="stream_model"):
             return
         self.monitor.close_chunk(details, self.n_rows, self.settings.max_history)
         if not self.learner.keeps_rows:
-            self.gate.last = self.gate.last[:0].copy()
+            # As after ``forget``, the gate then drops its last row and its hashes of the others.
+            reindex(self.gate, "class", np.arange(self.head.n_classes))
             self.column_drift.discard_rows(self.learner.kinds)
 
     def _is_explained(self, newest: np.ndarray, n_since: int) -> bool:
@@ -317,7 +318,7 @@ class StreamModel(Part, kind="stream_model"):
 
         kinds = self.learner.kinds
         self.novelty_detector.follow(rows.values, classes, signs_of)
-        self.novelty_detector.measure(kinds, self.column_drift.clocks(kinds), self.n_labelled > 0)
+        self.novelty_detector.measure(kinds, self.column_drift.clocks(kinds))
 
     def novelty(self, rows: Rows) -> np.ndarray:
         signs = self.learner.novelty_signs(rows, self.head)

@@ -13,6 +13,7 @@ from .._state.parts import Part
 _FARTHEST = 100.0  # typical deviations, at which a value is clipped
 _LEAST_SPREAD = 0.2  # so that a rarely set column is loud, but does not drown the rest
 _MISSING = -2.0  # where a missing number lies
+_PASSED_OVER = 0.06  # of the neighbours; a smaller group is no part of the bulk
 _BITS, _BIT_LENGTH = 2 ** np.arange(8), 0.7  # a category is a corner of a cube
 
 
@@ -83,12 +84,19 @@ class Neighbours(Part, kind="neighbours"):
             self.labels = np.where(self.labels < 0, -1, places_in(sources, self.labels))
         return False
 
-    def distances(self, points: np.ndarray, rank: int = 0) -> np.ndarray:
-        """Squared, from each point to its nearest neighbour, or to the one of a later ``rank``."""
-        if len(self) <= rank:
+    def nearest(self, points: np.ndarray) -> np.ndarray:
+        """The squared distance from each point to its nearest neighbour; NaN if there is none."""
+        if not len(self):
             return np.full(len(points), np.nan, np.float32)
-        between = squared_distances(points, self.points)
-        return np.partition(between, rank)[:, rank] if rank else between.min(axis=1)
+        return squared_distances(points, self.points).min(axis=1)
+
+    def from_bulk(self, points: np.ndarray) -> np.ndarray:
+        """The same, but robust: the nearest few do not count, and no column counts for much."""
+        if not len(self):
+            return np.full(len(points), np.nan, np.float32)
+        between = squared_distances(points.clip(-1, 1), self.points.clip(-1, 1))
+        rank = int(_PASSED_OVER * len(self))
+        return np.partition(between, rank)[:, rank]
 
     def add(
         self,

@@ -15,7 +15,9 @@ from .neighbours import Metric, Neighbours, squared_distances
 # rows. Two are the learner's: its doubt of its answer, and its reconstruction error.
 _NEAREST, _BULK, _DOUBT, _RECONSTRUCTION = range(4)
 _DISTANCES, _LEARNERS = slice(_DOUBT), slice(_DOUBT, None)
-_WEIGHTS = np.array([1.0, 1.0, 0.2, 0.2])
+_WEIGHTS = np.array([1.0, 0.2, 0.2, 0.2])
+# Until there are labels, nobody has looked at the landmarks, and some may be the very rows to find.
+_WEIGHTS_WITHOUT_LABELS = np.array([0.1, 1.0, 0.1, 0.1])
 # Where the usual row is nearly as far from a landmark as the farthest are, as among images,
 # distance says little. Doubt weighs so many times the square of their ratio, and at most 1.
 _DOUBT_IF_CROWDED = 3.0
@@ -26,8 +28,7 @@ _FIRST_BLOCK, _BLOCK = 16, 448  # rows that are measured against the same neighb
 _REFIT_ROWS = 4000
 _ADMITTED = 8  # of so many rows, the one farthest from any landmark may become one
 _HALF_LIFE = 10_000  # rows, of a landmark's claim to its place
-_SAMPLE_ROWS, _SAMPLE_STEP = 128, 16  # the sample has one in so many of the latest rows
-_BULK_RANK = 7  # a group with no more than so many rows of the sample is no part of the bulk
+_SAMPLE_ROWS, _SAMPLE_STEP = 256, 8  # the sample has one in so many of the latest rows
 
 
 @dataclass
@@ -60,6 +61,7 @@ class Distances(Part, kind="novelty_distances"):
         self.metric = Metric(n_columns)
         self.landmarks, self.sample = Neighbours(n_columns), Neighbours(n_columns)
         self.n_rows = self.n_refitted = 0  # that have been measured; at the metric's last fit
+        self.has_labels = False
 
     def reindexed(self, axis: str, sources: np.ndarray) -> bool:
         if axis == "column":
@@ -72,15 +74,11 @@ class Distances(Part, kind="novelty_distances"):
             store.points = self.metric.points(store.values)
 
     def measure(self, values: np.ndarray) -> np.ndarray:
-        return self._measure(self.metric.points(values))
-
-    def _measure(self, points: np.ndarray) -> np.ndarray:
-        both = self.landmarks.distances(points), self.sample.distances(points, _BULK_RANK)
+        points = self.metric.points(values)
+        both = self.landmarks.nearest(points), self.sample.from_bulk(points)
         return np.stack(both, axis=1)
 
-    def follow(
-        self, rows: Unmeasured, kinds: np.ndarray, ignored: np.ndarray, needs_label: bool
-    ) -> np.ndarray:
+    def follow(self, rows: Unmeasured, kinds: np.ndarray, ignored: np.ndarray) -> np.ndarray:
         """Measure the references among ``rows``, and then store some of the rows."""
         has_new_kind = np.count_nonzero(kinds == CATEGORY) != len(self.metric.categories)
         if has_new_kind or self.n_rows - self.n_refitted >= min(self.n_refitted, _REFIT_ROWS):
@@ -92,22 +90,25 @@ class Distances(Part, kind="novelty_distances"):
         is_used[:: 2 * row_step(len(kinds)) - 1] = True
         used = rows[is_used]
         points = self.metric.points(used.values)
-        distances = self._measure(points)
+        nearest = self.landmarks.nearest(points)
+        from_bulk = self.sample.from_bulk(points[used.is_reference])
         self.landmarks.priorities = self.landmarks.priorities * 0.5 ** (len(rows) / _HALF_LIFE)
-        eligible = (used.labels >= 0) | (not needs_label)
-        self._add_landmarks(used[eligible], points[eligible], distances[eligible, _NEAREST])
-        n_drawn = max(_SAMPLE_ROWS - len(self.sample), len(rows) // _SAMPLE_STEP)
-        drawn = np.arange(0, len(used), -(-len(used) // max(n_drawn, 1)))
-        self.sample.add(
-            used.values[drawn], used.labels[drawn], points[drawn], self.n_rows + drawn, _SAMPLE_ROWS
-        )
+        # Beside labelled rows, one without a label is no landmark: the first attack that nobody
+        # looked at would hide the next.
+        self.has_labels = self.has_labels or bool((rows.labels >= 0).any())
+        eligible = (used.labels >= 0) | (not self.has_labels)
+        self._add_landmarks(used[eligible], points[eligible], nearest[eligible])
+        capacity = min(_SAMPLE_ROWS, _capacity(len(kinds)))
+        n_drawn = max(capacity - len(self.sample), len(rows) // _SAMPLE_STEP, 1)
+        drawn = np.arange(0, len(used), -(-len(used) // n_drawn))
+        arrivals = self.n_rows + drawn
+        self.sample.add(used.values[drawn], used.labels[drawn], points[drawn], arrivals, capacity)
         self.n_rows += len(rows)
-        return distances[used.is_reference]
+        return np.stack([nearest[used.is_reference], from_bulk], axis=1)
 
     def _add_landmarks(self, rows: Unmeasured, points: np.ndarray, distances: np.ndarray) -> None:
         """A landmark's priority is its distance from those that came before it."""
-        n_columns = rows.values.shape[1]
-        capacity = min(max(32 * n_columns, 256), 1024, max(2**17 // n_columns, 64))
+        capacity = _capacity(rows.values.shape[1])
         distances = np.nan_to_num(distances, nan=points.shape[1])
         n_admitted = max(capacity - len(self.landmarks), len(rows) // _ADMITTED)
         chosen = (-distances).argsort()[:n_admitted]
@@ -160,9 +161,8 @@ class NoveltyDetector(Part, kind="novelty_detector"):
         else:
             self.waiting = [*self.waiting, Unmeasured(values.copy(), labels, is_reference, signs)]
 
-    def measure(self, kinds: np.ndarray, ignored: np.ndarray, has_labels: bool) -> None:
-        """Measure the rows in waiting, if they fill a block. Once the model ``has_labels``, a row
-        without one is no landmark: the first attack that nobody looked at would hide the next."""
+    def measure(self, kinds: np.ndarray, ignored: np.ndarray) -> None:
+        """Measure the rows in waiting, if they fill a block."""
         distances = self.distances
         if distances is None or self.n_rows - distances.n_rows < _block_size(distances):
             return
@@ -171,7 +171,7 @@ class NoveltyDetector(Part, kind="novelty_detector"):
             size = _block_size(distances)
             stop = size if 2 * size <= len(rows) else len(rows)
             block, rows = rows[:stop], rows[stop:]
-            found = distances.follow(block, kinds, ignored, has_labels)
+            found = distances.follow(block, kinds, ignored)
             self.add_references(block.signs[block.is_reference], found)
 
     def add_references(self, signs: np.ndarray, distances: np.ndarray | float = np.nan) -> None:
@@ -215,7 +215,9 @@ class NoveltyDetector(Part, kind="novelty_detector"):
         references = references[~np.isnan(references[:, counted]).any(axis=1)]
         if not counted.any() or not len(references):
             return np.zeros(len(values))
-        ascending, weights = np.sort(references.T), _WEIGHTS * counted
+        has_labels = self.distances is None or self.distances.has_labels
+        weights = counted * (_WEIGHTS if has_labels else _WEIGHTS_WITHOUT_LABELS)
+        ascending = np.sort(references.T)
         if counted[_NEAREST] and counted[_DOUBT]:
             usual, far = ascending[_NEAREST, [len(references) // 2, 99 * len(references) // 100]]
             crowding = _DOUBT_IF_CROWDED * ((usual + 1e-6) / (far + 1e-6)) ** 2
@@ -224,6 +226,11 @@ class NoveltyDetector(Part, kind="novelty_detector"):
         # The row itself counts among the recent ones, so that a few cannot make it look rare.
         new = _combined(signs, ascending, weights, len(references))
         return known.searchsorted(new) / (len(known) + 1)
+
+
+def _capacity(n_columns: int) -> int:
+    """Of a store, in rows."""
+    return min(max(32 * n_columns, 256), 1024, max(2**17 // n_columns, 64))
 
 
 def _block_size(distances: Distances) -> int:

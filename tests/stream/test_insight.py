@@ -15,9 +15,8 @@ from sklearn.inspection import permutation_importance
 
 from skdeepstream import RADAERegressor, SDAEClassifier
 from skdeepstream._data.rows import NUMBER
-from skdeepstream._kernels import get_backend
-from skdeepstream._stream.lookout.columns import ColumnWatch
-from skdeepstream._stream.lookout.lookout import Lookout
+from skdeepstream._stream.column_drift import ColumnDrift
+from skdeepstream._stream.novelty import NoveltyDetector
 
 
 def quick(cls=SDAEClassifier, **params):
@@ -180,7 +179,7 @@ def test_labelled_rows_one_at_a_time_name_a_column_until_the_change_is_old():
 
 
 def test_no_column_of_a_shuffled_stream_is_named():
-    rng, watch = np.random.default_rng(0), ColumnWatch(get_backend("cpu"), 6)
+    rng, watch = np.random.default_rng(0), ColumnDrift(6)
     for start in range(0, 100_000, 1000):
         X = rng.standard_cauchy((1000, 6))
         X[:, 1], X[:, 2] = X[:, 1] > 30, np.where(X[:, 2] > -20, np.nan, X[:, 2])
@@ -190,8 +189,9 @@ def test_no_column_of_a_shuffled_stream_is_named():
         assert not len(watch.drifted())
 
 
-def test_looking_out_changes_no_prediction(monkeypatch):
+def test_following_novelty_and_columns_changes_no_prediction(monkeypatch):
     X = normal(700, 4)
     watched = quick().partial_fit(X, X[:, 0] > 0).predict_proba(X)
-    monkeypatch.setattr(Lookout, "follow", lambda *arguments: None)
+    for part in (NoveltyDetector, ColumnDrift):
+        monkeypatch.setattr(part, "follow", lambda *arguments: None)
     assert_array_equal(quick().partial_fit(X, X[:, 0] > 0).predict_proba(X), watched)

@@ -47,6 +47,7 @@ def _calibration(old: Tree, n_classes: int) -> Tree:
         stacker=stacker,
         offsets=_padded(old["offsets"], n_classes),
         curvatures=_padded(old["offset_curvature"], n_classes),
+        n_rows=old["n_rows"],
     )
 
 

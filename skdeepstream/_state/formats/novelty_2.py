@@ -21,7 +21,7 @@ def migrated(state: Tree) -> Tree:
     n_rows = model["n_labelled"] + model["n_unlabelled"]
     began_late = n_rows >= _FIRST_BLOCK and not oddness["n_rows"]
     model["column_drift"] = _column_drift(lookout["columns"])
-    model["novelty_detector"] = _detector(oddness, began_late)
+    model["novelty_detector"] = _detector(oddness, began_late, model["n_labelled"] > 0)
     return state | {"_model": model}
 
 
@@ -68,20 +68,20 @@ def _column_drift(old: Tree) -> Tree:
     )
 
 
-def _detector(old: Tree, began_late: bool) -> Tree:
+def _detector(old: Tree, began_late: bool, has_labels: bool) -> Tree:
     """The few rows that waited to be measured are left out."""
     # Format 2 had no distance from the bulk, which counts once enough new rows have one.
     references = np.insert(np.nan_to_num(old["scores"]), 1, np.nan, axis=1)
     landmarks = {name: _plain(value) for name, value in old["landmarks"].items()}
     has_no_rows = not len(landmarks["keys"]) and len(references) > 0
     return detector_without_rows(np.zeros(0), old["n_rows"], began_late) | {
-        "distances": None if has_no_rows else _distances(old, landmarks),
+        "distances": None if has_no_rows else _distances(old, landmarks, has_labels),
         "references": references,
         "n_current": max(old["n_tested"] - len(old["waiting_sample"]), 0),
     }
 
 
-def _distances(old: Tree, landmarks: Tree) -> Tree:
+def _distances(old: Tree, landmarks: Tree, has_labels: bool) -> Tree:
     centres, slopes, weights = landmarks["scale"]
     points, n_rows = landmarks["keys"][:, :-1] / np.float32(-2), len(landmarks["rows"])
     stored = {
@@ -103,6 +103,7 @@ def _distances(old: Tree, landmarks: Tree) -> Tree:
         sample=part("neighbours", **{name: array[:0] for name, array in stored.items()}),
         n_rows=old["n_rows"],
         n_refitted=old["n_rescaled"],
+        has_labels=has_labels,
     )
 
 
