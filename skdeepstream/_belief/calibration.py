@@ -59,7 +59,10 @@ class Calibration(Part, kind="calibration"):
         among_all = shares * (1 - absent.sum()) + absent
         # Early rows were judged by a poorer memory, so they fade even before the horizon.
         kept = self.n_rows / (self.n_rows + len(labels))
-        self.stacker.curvature, self.curvatures = kept * self.stacker.curvature, kept * self.curvatures
+        self.stacker.curvature, self.curvatures = (
+            kept * self.stacker.curvature,
+            kept * self.curvatures,
+        )
         self.n_rows += len(labels)
         some = slice(None, None, 1 + len(labels) // (_BATCH * _MOST_BATCHES))
         self._rescale(evidence[some], labels[some], weights[some], among_all)

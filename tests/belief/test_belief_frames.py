@@ -79,6 +79,16 @@ def test_times_count_by_their_place_in_the_calendar(rule):
     assert small().partial_fit(frame[:1000], y[:1000]).score(frame[1000:], y[1000:]) > 0.96
 
 
+@MEMORIES
+@pytest.mark.parametrize("values", [["yes"], ["a", "b", "c"], [1.0], np.arange(50.0)], ids=len)
+def test_a_missing_cell_is_evidence_of_its_own(memory, values):
+    rng = np.random.default_rng(0)
+    y = rng.random(800) < 0.3
+    frame = pd.DataFrame({"noise": rng.normal(size=800), "flag": rng.choice(values, 800)})
+    frame["flag"] = frame["flag"].where(y)
+    assert small(memory=memory).partial_fit(frame[:600], y[:600]).score(frame[600:], y[600:]) == 1
+
+
 def test_two_categories_may_matter_only_together():
     pairs = np.random.default_rng(0).integers(2, size=(800, 2))
     rows, y = np.array(["no", "yes"])[pairs], pairs.sum(axis=1) % 2

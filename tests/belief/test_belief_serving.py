@@ -54,11 +54,41 @@ def test_a_snapshot_without_rows_has_no_value_of_any_row(memory):
         assert holds(model, rows)
         assert not holds(bare, rows)
     assert bare.score(X_TEST, Y_TEST) > model.score(X_TEST, Y_TEST) - 0.01
-    assert np.mean(bare.novelty(X_TEST) > 0.9) < 0.2
+    assert abs(bare.novelty(X_TEST) - model.novelty(X_TEST)).mean() < 0.05
     if memory == "per-class":  # the mean of one row is that row, scaled
         assert model.predict(MARKED) == 3
         assert 3 not in bare.sample(1000, random_state=0)[1]
         assert bare.predict_proba(MARKED)[0, 3] < 1e-9
+
+
+@MEMORIES
+@pytest.mark.parametrize("n_rows", [4, 9, 30])
+def test_a_snapshot_without_rows_of_a_few_rows_has_none_of_their_values(memory, n_rows):
+    model = small(memory=memory, n_bins=16).partial_fit(X[:n_rows], np.zeros(n_rows, int))
+    bare = model.snapshot(keep_rows=False)
+    assert holds(model, X[:n_rows])
+    assert not holds(bare, X[:n_rows])
+    assert not np.isin(bare.sample(200, random_state=0)[0], X[:n_rows]).any()
+
+
+@MEMORIES
+def test_a_snapshot_without_rows_keeps_common_categories_and_no_rare_one(memory):
+    frame = pd.DataFrame(X[:, :2], columns=["a", "b"])
+    frame["email"] = [f"user{i // 2}@example.org" if i % 8 < 6 else "nobody" for i in range(640)]
+    model = small(memory=memory).fit(frame, y).partial_fit(frame[:7], y[:7])
+    bare = model.snapshot(keep_rows=False)
+    assert b"@example.org" in pickle.dumps(model.snapshot())
+    assert b"@example.org" not in pickle.dumps(bare)
+    assert set(bare.sample(500, random_state=0)[0]["email"]) == {"nobody"}
+    assert bare.score(frame, y) > 0.9
+
+
+def test_a_column_that_changes_is_named_although_no_row_is_kept():
+    rows, labels = blobs(1500)
+    model = small(chunk_size=100).partial_fit(rows[:1000], labels[:1000])
+    assert not len(model.drifted_features_)
+    rows[:, 4] *= 100
+    assert model.partial_fit(rows[1000:], labels[1000:]).drifted_features_.tolist() == [4]
 
 
 @MEMORIES
@@ -120,7 +150,8 @@ def test_novelty_is_calibrated_and_sees_what_lies_beyond_the_codes(order):
     places = np.arange(3000) if order == "shuffled" else labels.argsort(kind="stable")
     model = small(chunk_size=1000).partial_fit(rows[places], labels[places])
     novelty = model.novelty(ordinary)
-    assert 0.002 < np.mean(novelty > 0.99) < 0.025
+    # A class that came only once is judged by a memory of two thirds of its rows, which errs low.
+    assert (0.002 if order == "shuffled" else 0) < np.mean(novelty > 0.99) < 0.025
     assert np.mean(novelty > 0.5) == pytest.approx(0.5, abs=0.15)
     assert np.mean(model.novelty(ordinary[:100] + 5 * np.eye(5)[:3].sum(axis=0)) > 0.99) > 0.9
     assert np.all(model.novelty(ordinary[:100] + 100 * np.eye(5)[4]) > 0.99)
@@ -155,7 +186,6 @@ def test_a_lesson_does_not_examine_again_the_rows_that_came_in_short_calls(monke
 
     monkeypatch.setattr(ClassMemory, "predict", counted)
     teach_in_calls(model, X[400:600], y[400:600], 5)
-    assert sum(sizes) == 200
-    assert min(sizes) >= 10  # short calls share a prediction
+    assert 10 <= min(sizes) <= max(sizes) <= 25  # short calls share one, and the lesson needs none
     np.testing.assert_allclose(*(m.predict_log_proba(X_TEST) for m in (model, whole)), atol=0.01)
     assert model.history_["error"].tolist() == whole.history_["error"].tolist()

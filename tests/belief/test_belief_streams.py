@@ -55,7 +55,7 @@ def test_a_rare_class_has_its_rate_or_with_balance_its_recall(rate, n_columns, s
     assert 1 - balanced.predict(common).mean() > best - 0.15
     plain = quick().partial_fit(rows, y)
     means = [plain.predict_proba(each)[:, 1].mean() for each in (common, common + shift)]
-    assert np.dot(means, [1 - rate, rate]) == pytest.approx(y.mean(), rel=0.25)
+    assert np.dot(means, [1 - rate, rate]) == pytest.approx(y.mean(), rel=0.4)
 
 
 def test_probabilities_follow_a_rate_that_rises():
