@@ -202,11 +202,10 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
 
     def category_keys(self, queue: list[Examples]) -> np.ndarray:
         """Those of every category that it knows, or that waits here or in the loop's ``queue``."""
-        keys = []
-        for student in self.students:
-            categories, waiting = student.coder.categories, [*student.waiting, *queue]
-            keys.append(categories.tallies.keys)
-            keys += [categories.category_keys(rows.values).ravel() for rows in waiting]
+        keys = [student.coder.categories.tallies.keys for student in self.students]
+        waiting = [rows.values for student in self.students for rows in student.waiting]
+        for values in waiting + [rows.values for rows in queue]:
+            keys.append(self.student.coder.categories.category_keys(values).ravel())
         return np.concatenate(keys)
 
     @property

@@ -39,7 +39,7 @@ class Tallies(Part, kind="tallies"):
 
     def reindexed(self, axis: str, sources: np.ndarray) -> bool:
         if axis == "class":  # a category that no class has any more is erased
-            self._keep(self.counts[self.vocabulary.slots[:-1]].any(axis=1))
+            self._keep(self.counts[self.vocabulary.slots[:-1]].sum(axis=1) > 0)
         return False
 
     @property

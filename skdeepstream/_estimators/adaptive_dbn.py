@@ -49,6 +49,7 @@ class AdaptiveDBNClassifier(StreamClassifier):
     from its own samples and the new rows.
 
     ``X`` may be a data frame or dicts, with numbers, categories and times, but no free text.
+    ``y`` has one label a row.
 
     Rows wait until their chunk is full, or, with ``"per-class"``, until they double what is known
     of some class. They are then learned and discarded. A model saved in between contains the rows
@@ -362,13 +363,12 @@ class AdaptiveDBNClassifier(StreamClassifier):
     def snapshot(self, keep_rows: bool = True) -> Self:
         """Make a copy that only predicts and samples, for threads to read while this one learns.
 
-        It shares this model's networks, which learning replaces and never changes.
-
         Parameters
         ----------
         keep_rows : bool, default=True
             With True, the copy predicts exactly as this model does now. With False, it leaves out
-            each class and Gaussian of fewer than three rows, which would give those rows away.
+            each class and Gaussian of fewer than three rows, and each category of fewer than five,
+            since they would give those rows away.
 
         Returns
         -------

@@ -354,7 +354,7 @@ class StreamModel(Part, kind="stream_model"):
         """
         self._flush()
         if self.window is not None:
-            self.window.keep(self.window.observations[:, 0, kept].any(axis=1))
+            self.window.keep(self.window.observations[:, 0, kept].sum(axis=1) > 0)
         self.column_drift = ColumnDrift(len(self.learner.kinds))
         self.novelty_detector.forget(kept)
         self.learner.forget(kept)

@@ -13,7 +13,7 @@ from .._state.parts import Part
 _FARTHEST = 100.0  # typical deviations, at which a value is clipped
 _LEAST_SPREAD = 0.2  # so that a rarely set column is loud, but does not drown the rest
 _MISSING = -2.0  # where a missing number lies
-_UNUSUAL = 0.7  # a coordinate, beyond which a value is no farther from the bulk
+_UNUSUAL = 1.0  # a coordinate, beyond which a value is no farther from the bulk
 _PASSED_OVER = 0.06  # of the neighbours; a smaller group is no part of the bulk
 _BITS, _BIT_LENGTH = 2 ** np.arange(8), 0.7  # a category is a corner of a cube
 

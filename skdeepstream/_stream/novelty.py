@@ -29,6 +29,7 @@ _REFIT_ROWS = 4000
 _ADMITTED = 8  # of so many rows, the one farthest from any landmark may become one
 _HALF_LIFE = 10_000  # rows, of a landmark's claim to its place
 _SAMPLE_ROWS, _SAMPLE_STEP = 256, 8  # the sample has one in so many of the latest rows
+_GOLDEN_RATIO = (1 + 5**0.5) / 2
 
 
 @dataclass
@@ -100,7 +101,8 @@ class Distances(Part, kind="novelty_distances"):
         self._add_landmarks(used[eligible], points[eligible], nearest[eligible])
         capacity = min(_SAMPLE_ROWS, _capacity(len(kinds)))
         n_drawn = max(capacity - len(self.sample), len(rows) // _SAMPLE_STEP, 1)
-        drawn = np.arange(0, len(used), -(-len(used) // n_drawn))
+        # Evenly spread, but with no period that could fall in step with one of the stream's.
+        drawn = ((self.n_rows + np.arange(len(used))) * _GOLDEN_RATIO % 1).argsort()[:n_drawn]
         arrivals = self.n_rows + drawn
         self.sample.add(used.values[drawn], used.labels[drawn], points[drawn], arrivals, capacity)
         self.n_rows += len(rows)
