@@ -304,13 +304,16 @@ class AdaptiveDBNClassifier(StreamClassifier):
     def _read_targets(
         self, rows: Any, y: Any, sample_weight: Any, backend: Backend
     ) -> tuple[Any, np.ndarray, np.ndarray | None]:
-        if (n_targets := count_targets(y)) > 1:
-            raise ValueError(
-                f"y has {n_targets} labels a row, but {type(self).__name__} learns one. Use "
-                "RADAEClassifier, which learns several, or wrap this estimator in scikit-learn's "
-                "MultiOutputClassifier."
-            )
-        return super()._read_targets(rows, y, sample_weight, backend)
+        try:
+            return super()._read_targets(rows, y, sample_weight, backend)
+        except ValueError:
+            if (n_targets := count_targets(y)) == 1:
+                raise
+        raise ValueError(
+            f"y has {n_targets} labels a row, but {type(self).__name__} learns one. Use "
+            "RADAEClassifier, which learns several, or wrap this estimator in scikit-learn's "
+            "MultiOutputClassifier."
+        )
 
     def _auto_passes(self, n_rows: int, n_features: int) -> int:
         return 1 if self.memory == "single" else min(max(10_000 // n_rows, 1), 3)

@@ -3,11 +3,14 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from skdeepstream import AdaptiveDBNClassifier
@@ -218,6 +221,15 @@ def test_the_single_memory_remembers_only_through_its_samples(widths):
 
     assert accuracy_on_old_digits(0) == 0
     assert accuracy_on_old_digits(4) > 0.8
+
+
+@pytest.mark.parametrize("form", [np.array, np.ndarray.tolist, pd.DataFrame, sparse.csr_array])
+def test_several_labels_are_refused_and_the_cure_works(form):
+    rows, labels = blobs(200)
+    several = np.column_stack([labels % 2, labels // 2])
+    with pytest.raises(ValueError, match=r"2 labels a row.*RADAEClassifier.*MultiOutputClassifier"):
+        small().partial_fit(rows, form(several))
+    assert MultiOutputClassifier(small()).fit(rows, several).score(rows, several) > 0.95
 
 
 def test_from_paper_is_an_ordinary_estimator_with_the_papers_values():

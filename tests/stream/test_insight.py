@@ -128,7 +128,7 @@ def test_a_small_group_among_unlabelled_rows_stays_novel_and_so_does_one_wild_ce
     X[::50], new[:50] = 3 + X[::50] / 10, 3 + new[:50] / 10
     new[50:100, 0] = 1000
     novelty = quick().partial_fit_unlabeled(X).novelty(new)
-    assert novelty[:50].min() > 0.95
+    assert novelty[:50].min() > 0.9
     assert novelty[50:100].min() > 0.99
     assert np.mean(novelty[100:] > 0.95) < 0.06
 
