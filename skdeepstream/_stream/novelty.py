@@ -18,6 +18,7 @@ _DISTANCES, _LEARNERS = slice(_DOUBT), slice(_DOUBT, None)
 _WEIGHTS = np.array([1.0, 0.2, 0.2, 0.2])
 # Until there are labels, nobody has looked at the landmarks, and some may be the very rows to find.
 _WEIGHTS_WITHOUT_LABELS = np.array([0.01, 1.0, 0.1, 0.1])
+_MOST_WEIGHT = 10.0  # of a distance that no reference reaches
 # Where the usual row is nearly as far from a landmark as the farthest are, as among images,
 # distance says little. Doubt weighs so many times the square of their ratio, and at most 1.
 _DOUBT_IF_CROWDED = 3.0
@@ -246,9 +247,9 @@ def _combined(
     total = np.zeros(len(signs))
     for sign in np.flatnonzero(weights):
         surprises = -np.log1p(-ascending[sign].searchsorted(signs[:, sign]) / (n_others + 1))
-        total += weights[sign] * surprises
-        if sign == _NEAREST:  # a row far beyond all others is new, whatever the other signs say
-            total += surprises * np.clip(
-                signs[:, sign] / (float(ascending[sign, -1]) + 1e-6) - 1, 0, 9
-            )
+        weight = weights[sign]
+        if sign == _NEAREST:  # a row beyond all others is new, whatever the other signs say
+            ratios = signs[:, sign] / (float(ascending[sign, -1]) + 1e-6)
+            weight = np.where(ratios > 1, np.minimum(ratios, _MOST_WEIGHT), weight)
+        total += weight * surprises
     return total
