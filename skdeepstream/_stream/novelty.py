@@ -218,8 +218,9 @@ class NoveltyDetector(Part, kind="novelty_detector"):
         references = references[~np.isnan(references[:, counted]).any(axis=1)]
         if not counted.any() or not len(references):
             return np.zeros(len(values))
-        has_labels = self.distances is None or self.distances.has_labels
-        weights = counted * (_WEIGHTS if has_labels else _WEIGHTS_WITHOUT_LABELS)
+        has_labels = self.distances is not None and self.distances.has_labels
+        relies_on_bulk = counted[_BULK] and not has_labels
+        weights = counted * (_WEIGHTS_WITHOUT_LABELS if relies_on_bulk else _WEIGHTS)
         ascending = np.sort(references.T)
         if counted[_NEAREST] and counted[_DOUBT]:
             usual, far = ascending[_NEAREST, [len(references) // 2, 99 * len(references) // 100]]
