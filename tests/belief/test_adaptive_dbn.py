@@ -3,11 +3,14 @@
 import pickle
 
 import numpy as np
+import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
 from sklearn.datasets import load_digits, make_blobs
 from sklearn.metrics import log_loss
 from sklearn.model_selection import train_test_split
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.neighbors import KNeighborsClassifier
 
 from skdeepstream import AdaptiveDBNClassifier
@@ -110,8 +113,9 @@ def test_no_row_outlives_its_chunk_and_the_size_is_flat(memory):
         return len({tuple(row) for row in np.vstack(held)} & {tuple(row) for row in rows.tolist()})
 
     def size():
-        """Without the drift test, whose window of hits and misses is still filling."""
-        return len(pickle.dumps(model.__getstate__()["_model"] | {"drift_test": None}))
+        """Without the loop's records of misses, hashes and scores, which are still filling."""
+        filling = dict.fromkeys(["monitor", "gate", "novelty_detector"])
+        return len(pickle.dumps(model.__getstate__()["_model"] | filling))
 
     model.partial_fit(rows[:1000], labels[:1000])
     early = size()
@@ -219,6 +223,15 @@ def test_the_single_memory_remembers_only_through_its_samples(widths):
     assert accuracy_on_old_digits(4) > 0.8
 
 
+@pytest.mark.parametrize("form", [np.array, np.ndarray.tolist, pd.DataFrame, sparse.csr_array])
+def test_several_labels_are_refused_and_the_cure_works(form):
+    rows, labels = blobs(200)
+    several = np.column_stack([labels % 2, labels // 2])
+    with pytest.raises(ValueError, match=r"2 labels a row.*RADAEClassifier.*MultiOutputClassifier"):
+        small().partial_fit(rows, form(several))
+    assert MultiOutputClassifier(small()).fit(rows, several).score(rows, several) > 0.95
+
+
 def test_from_paper_is_an_ordinary_estimator_with_the_papers_values():
     values = AdaptiveDBNClassifier.from_paper(gibbs_steps=3).get_params()
     assert values["hidden_layer_sizes"] == (600, 500, 400)
@@ -237,7 +250,7 @@ def test_stacked_classes_have_the_errors_of_each_one_alone(widths):
     rows = rng.exponential(size=(300, 12)) * (rng.random((300, 12)) < 0.2)
     model = small(hidden_layer_sizes=widths, n_components=3, component_rank=2, chunk_size=300)
     model.partial_fit(rows, labels, classes=[-1]).partial_fit(3 * rows, 1 + labels % 2)
-    student, expected = model._model.student, []
+    student, expected = model._model.learner.student, []
     knots = student.coder.knots
     with np.errstate(all="ignore"):
         codes = encode(np, rows, knots)
@@ -245,12 +258,14 @@ def test_stacked_classes_have_the_errors_of_each_one_alone(widths):
             network, mixture = each.network, each.network.mixture
             own = knots if each.old_knots is None else each.old_knots
             image = Recoding(np, own, knots).points(network.down(network.up(encode(np, rows, own))))
-            spread = (mixture.axes.swapaxes(1, 2) * mixture.variances[:, None]) @ mixture.axes
+            spread = (
+                mixture.principal_axes.swapaxes(1, 2) * mixture.variances[:, None]
+            ) @ mixture.principal_axes
             gaps = codes - mixture.means[:, None]
             distances = (gaps @ np.linalg.inv(np.eye(24) + spread / NOISE) * gaps).sum(axis=2)
             expected.append(0.9 * distances.min(axis=0) + 0.1 * ((image - codes) ** 2).sum(axis=1))
         together = student.memory._stacks.errors(rows, 0.9)[0]
-        singly = [student.memory._stacks.errors(row[None], 0.9)[0][0] for row in rows[:20]]
+        singly = [student.memory._stacks.errors(row[None], 0.9)[0, 0] for row in rows[:20]]
     assert len(student.memory._stacks.stacks) == 3  # 32 at most, and those with old knots apart
     assert_allclose(together, np.transpose(expected), atol=2e-3)
     assert_allclose(singly, together[:20], atol=1e-4)

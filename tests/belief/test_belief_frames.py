@@ -64,7 +64,7 @@ def test_unique_ids_cost_bounded_memory_and_little_accuracy():
     model, plain = small(max_categories=100, max_history=1), small()
     for part in (slice(1000), slice(1000, 2400)):
         state = model.partial_fit(frame[part], y[part]).__getstate__()
-        sizes.append(len(pickle.dumps([state["_cells"], state["_model"]["student"]])))
+        sizes.append(len(pickle.dumps([state["_cells"], state["_model"]["learner"]["student"]])))
     plain.partial_fit(frame[["a", "b", "c"]][:2400], y[:2400])
     assert sizes[1] < 1.02 * sizes[0]
     best = plain.score(frame[["a", "b", "c"]][2400:], y[2400:])
@@ -77,6 +77,16 @@ def test_times_count_by_their_place_in_the_calendar(rule):
     frame = pd.DataFrame({"when": START + pd.to_timedelta(np.sort(seconds), unit="s")})
     y = pd.eval(f"when.{rule}", local_dict={"when": frame["when"].dt}).to_numpy()
     assert small().partial_fit(frame[:1000], y[:1000]).score(frame[1000:], y[1000:]) > 0.96
+
+
+@MEMORIES
+@pytest.mark.parametrize("values", [["yes"], ["a", "b", "c"], [1.0], np.arange(50.0)], ids=len)
+def test_a_missing_cell_is_evidence_of_its_own(memory, values):
+    rng = np.random.default_rng(0)
+    y = rng.random(800) < 0.3
+    frame = pd.DataFrame({"noise": rng.normal(size=800), "flag": rng.choice(values, 800)})
+    frame["flag"] = frame["flag"].where(y)
+    assert small(memory=memory).partial_fit(frame[:600], y[:600]).score(frame[600:], y[600:]) == 1
 
 
 def test_two_categories_may_matter_only_together():
