@@ -42,8 +42,7 @@ from subjects import (
 
 from skdeepstream._nn import level
 from skdeepstream._stacking import conformal
-from skdeepstream._stream import drift, gate
-from skdeepstream._stream.lookout import columns, oddness
+from skdeepstream._stream import column_drift, drift, gate, novelty
 
 
 def check_any_call_size(estimator):
@@ -242,7 +241,7 @@ def check_refusal_changes_nothing(estimator):
 @mock.patch.object(level, "_REMEMBERED_ROWS", 500)
 @mock.patch.object(conformal, "_WINDOW", 300)
 @mock.patch.object(gate, "packed", np.asarray)  # its table has a fixed size, and packs while empty
-@mock.patch.multiple(oddness, _N_SCORES=200, _BLOCK=100)
+@mock.patch.multiple(novelty, _N_REFERENCES=200, _BLOCK=100)
 @mock.patch.object(columns, "BLOCK_ROWS", 100)  # so that as many rows wait after each call
 def check_bounded_memory(estimator):
     X, y = blobs(CHUNK)

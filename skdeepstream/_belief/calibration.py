@@ -89,8 +89,8 @@ class Calibration(Part, kind="calibration"):
     def _step_slopes(
         self, evidence: np.ndarray, truth: np.ndarray, weights: np.ndarray, priors: np.ndarray
     ) -> None:
-        answers = softmax(self.scores(evidence, priors), axis=1)
-        self.stacker.learn(_HEAD.slopes(self._pieces(evidence), answers, truth), weights)
+        scores = self.scores(evidence, priors)
+        self.stacker.learn(_HEAD.slopes(self._pieces(evidence), scores, truth), weights)
         # A class that explains a row better must never lose by it, so go to the nearest slopes that
         # are not negative, as the curvature measures distance.
         trust, curvature = self.stacker.trust, self.stacker.curvature

@@ -194,7 +194,7 @@ class Estimator(BaseEstimator):
 
     def _warn_of_idle(self) -> None:
         """Only once the rows are accepted, since a refused call must change nothing."""
-        if not self._is_configured() and (warned := warn_of_idle(self, self._warned)):
+        if self._applied is None and (warned := warn_of_idle(self, self._warned)):
             self._warned = warned
 
     def _require_rows(self, labels: np.ndarray, y: Any) -> None:

@@ -88,18 +88,17 @@ class Head(Part, ABC):
         """What the window of the latest rows holds of each, of shape (rows, kinds, classes)."""
 
     @abstractmethod
-    def evidence(
-        self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray
-    ) -> list[np.ndarray]:
-        """What the stacker weighs, each piece broadcasting to (rows, classes).
+    def evidence(self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray) -> np.ndarray:
+        """What the stacker weighs, of shape (rows, pieces, classes).
 
         ``scores`` has the base's, then each expert's. ``vote`` is the neighbours' mean of the
-        ``observations``, and ``recent`` their means over the latest rows, for several horizons.
+        ``observations``, and ``recent`` their means over the latest rows: a row for each kind and
+        horizon.
         The first piece is the answer's score if no other is trusted.
         """
 
     @abstractmethod
-    def slopes(self, evidence: np.ndarray, answers: np.ndarray, truth: np.ndarray) -> Slopes: ...
+    def slopes(self, evidence: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> Slopes: ...
 
     @abstractmethod
     def judge(self, answers: np.ndarray, truth: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -140,6 +139,13 @@ class Head(Part, ABC):
         """The mean harm of giving one set of answers for the other."""
 
 
+def as_pieces(*blocks: np.ndarray) -> np.ndarray:
+    """Evidence, from blocks of shape (pieces, rows, classes). All but the first may broadcast."""
+    if (n_rows := blocks[0].shape[1]) != 1:
+        blocks = tuple(each if each.shape[1] != 1 else each.repeat(n_rows, 1) for each in blocks)
+    return np.concatenate(blocks).swapaxes(0, 1)
+
+
 class _Probabilities(Head, ABC):
     """What classes and labels share."""
 
@@ -155,6 +161,7 @@ class _Probabilities(Head, ABC):
         self._shares = ((self.totals + 1 / max(self.n_classes, 2)) / (self.n_rows + 1)).astype(
             np.float32
         )
+        self._log_shares = np.log(self._shares)[None, None]
         self._floors = self.floors.astype(np.float32)
 
     @property
@@ -173,20 +180,16 @@ class _Probabilities(Head, ABC):
         return Goals(truth, weights[:, None].astype(np.float32))
 
     def observations(self, truth: np.ndarray, base: np.ndarray) -> np.ndarray:
-        return zero_if_nan(np.concatenate((truth, truth - base), axis=1, dtype=np.float32)).reshape(
-            len(truth), 2, truth.shape[1]
-        )
+        both = np.concatenate((truth, truth - base), axis=1, dtype=np.float32)
+        return both.reshape(len(truth), 2, truth.shape[1])
 
     @abstractmethod
     def _link(self, probabilities: np.ndarray) -> np.ndarray: ...
 
-    def evidence(
-        self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray
-    ) -> list[np.ndarray]:
-        base, *experts = self._link(self.answers(scores))
-        about_rows = [base, *(expert - base for expert in experts), self._link(vote[:, 0])]
-        about_labels = [np.log(self._shares), *recent.swapaxes(0, 1).reshape(-1, self.n_classes)]
-        return [base, *about_rows, vote[:, 1], *about_labels]
+    def evidence(self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray) -> np.ndarray:
+        linked = self._link(np.concatenate((self.answers(scores), vote[None, :, 0])))
+        linked[1:-1] -= linked[0]
+        return as_pieces(linked[:1], linked, vote[None, :, 1], self._log_shares, recent[:, None])
 
     def follow(
         self,
@@ -247,9 +250,10 @@ class Classes(_Probabilities, kind="class_head"):
     def _link(self, probabilities: np.ndarray) -> np.ndarray:
         return np.log(probabilities + self._floors)
 
-    def slopes(self, evidence: np.ndarray, answers: np.ndarray, truth: np.ndarray) -> Slopes:
+    def slopes(self, evidence: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> Slopes:
         # Half the Hessian, half the outer product of the gradients: the second holds the step
         # back where the experts are sure and wrong, and the Hessian vanishes.
+        answers = self.answers(scores)
         return Slopes(
             evidence - evidence @ answers[..., None], answers - truth, (answers + truth) / 2
         )
@@ -279,6 +283,9 @@ class Labels(_Probabilities, kind="label_head"):
         truth, weights, _ = super().goals(stored, weights, smoothing)
         return Goals(zero_if_nan(truth), weights * (truth == truth))
 
+    def observations(self, truth: np.ndarray, base: np.ndarray) -> np.ndarray:
+        return zero_if_nan(super().observations(truth, base))
+
     @property
     def loss(self) -> Loss:
         return Loss("logistic")
@@ -292,7 +299,8 @@ class Labels(_Probabilities, kind="label_head"):
     def _link(self, probabilities: np.ndarray) -> np.ndarray:
         return np.log((probabilities + self._floors) / (np.maximum(1 - probabilities, 0) + _FLOOR))
 
-    def slopes(self, evidence: np.ndarray, answers: np.ndarray, truth: np.ndarray) -> Slopes:
+    def slopes(self, evidence: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> Slopes:
+        answers = self.answers(scores)
         gradient = answers - truth
         return Slopes(evidence, gradient, (answers * (1 - answers) + gradient**2) / 2)
 

@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 
 from .._arrays import zero_if_nan
-from .heads import Followed, Head, Slopes
+from .heads import Followed, Head, Slopes, as_pieces
 from .level import Level
 from .losses import Goals, Loss
 
@@ -76,15 +76,15 @@ class Numbers(Head, kind="number_head"):
     def observations(self, truth: np.ndarray, base: np.ndarray) -> np.ndarray:
         return zero_if_nan(np.clip(truth - base, -self.level.bound, self.level.bound))[:, None]
 
-    def evidence(
-        self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray
-    ) -> list[np.ndarray]:
-        (base, *experts), level = scores, self.level
-        about_rows = [base - level.level - level.centre, *(expert - base for expert in experts)]
-        return [base, *about_rows, vote[:, 0], level.scale, *recent[:, 0]]
+    def evidence(self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray) -> np.ndarray:
+        base, level = scores[:1], self.level
+        about_rows = base - (level.level + level.centre), scores[1:] - base, vote[None, :, 0]
+        return as_pieces(base, *about_rows, level.scale[None, None], recent[:, None])
 
-    def slopes(self, evidence: np.ndarray, answers: np.ndarray, truth: np.ndarray) -> Slopes:
-        errors = np.clip(answers - truth, -self.level.bound, self.level.bound)
+    def slopes(self, evidence: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> Slopes:
+        # A score below the lowest answer is right only for a target that is the lowest too.
+        errors = np.where(truth > self.lowest, scores, self.answers(scores)) - truth
+        errors = np.clip(errors, -self.level.bound, self.level.bound)
         # These rows count too, or the first errors after a calm would make one enormous step.
         unit = np.fmax(self._unit, _root_mean_square(errors) * np.sqrt(min(len(errors) / 100, 1)))
         return Slopes(evidence / unit, errors / unit, np.ones_like(errors))

@@ -28,7 +28,7 @@ class Stacker(Part, kind="stacker"):
 
     def mix(self, evidence: np.ndarray) -> np.ndarray:
         """From (rows, pieces, classes), the scores."""
-        return evidence[:, 0] + self.trust.astype(evidence.dtype) @ evidence[:, 1:]
+        return evidence[:, 0] + np.matmul(self.trust, evidence[:, 1:], dtype=evidence.dtype)
 
     def learn(self, slopes: Slopes, weights: np.ndarray) -> None:
         """An unknown target has NaN for its gradient."""

@@ -16,17 +16,19 @@ _RELEVANCE_ROWS = 500  # over which a column's relevance is averaged
 _SURVEY_ROWS = 128  # between two measurements of it
 _LEAST_VARIANCE, _LEAST_RELEVANCE = 1e-3, 0.05  # added to a column's
 _LEAST_DISTANCE = 0.1  # an exact duplicate is very close, not infinitely close
+_ONE = np.ones((), np.float32)
+_N_DONORS = 16
 _POWER = 12  # of the distance, by which a vote falls
 
 
 @lru_cache(8)
-def _by_age(size: int) -> np.ndarray:
-    """How much each of the last rows counts, oldest first: in the vote, then at each decay."""
-    ages = np.arange(size, 0, -1)
-    kernels = np.array(
-        [(_HALF_AGE / (ages + _HALF_AGE)) ** 2, *((1 - d) * d ** (ages - 1) for d in DECAYS)]
-    )
-    return np.where(kernels < 1e-9, 0, kernels).astype(np.float32)  # denormal numbers are slow
+def _by_age(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """How much each of the last rows counts, oldest first: in the vote, and at each decay."""
+    ages = np.arange(n_rows, 0, -1)
+    in_vote = (_HALF_AGE / (ages + _HALF_AGE)) ** 2
+    decayed = np.array([(1 - decay) * decay ** (ages - 1) for decay in DECAYS])
+    decayed[decayed < 1e-9] = 0  # denormal numbers are slow
+    return in_vote.astype(np.float32), decayed.astype(np.float32)
 
 
 class Window(Part, kind="window"):
@@ -38,15 +40,19 @@ class Window(Part, kind="window"):
         "keys": (None, "recent"),
         "observations": ("recent", None, "class"),
         "weights": ("recent",),
+        "donors": ("donor", "column"),
+        "n_blank": ("column",),
         "relevance": ("column",),
         "columns": (None,),
         "column_weights": (None,),
     }
-    blanks = {"values": np.nan}
+    blanks = {"values": np.nan, "donors": np.nan}
 
     def __init__(self, size: int, n_columns: int, no_observations: np.ndarray) -> None:
         self.size = size
         self.values = np.zeros((0, n_columns), np.float32)  # raw; the newest rows' come later
+        self.donors = self.values  # a few of those: see ``imputation``
+        self.n_blank = np.zeros(n_columns, np.int64)  # in all the rows so far
         self.columns = np.arange(min(n_columns, _MOST_COLUMNS))
         self.column_weights = np.ones(len(self.columns), np.float32)
         self.relevance = np.zeros(n_columns)
@@ -56,17 +62,18 @@ class Window(Part, kind="window"):
         self.rebuild()
 
     def rebuild(self) -> None:
-        n_rows, *shape = self.observations.shape
-        kernels = _by_age(self.size)[:, self.size - n_rows :]
-        self._flat = self.observations.reshape(n_rows, shape[0] * shape[1])
-        self._votes = kernels[0] * self.weights
+        (n_rows, n_kinds, n_classes), weights = self.observations.shape, self.weights
+        in_vote, at_decays = _by_age(n_rows)
+        self._flat = self.observations.reshape(n_rows, n_kinds * n_classes)
+        self._votes = in_vote * weights
         # Among the latest labels, a heavy row is still one label.
-        recent = (kernels[1:] * np.minimum(self.weights, 1)) @ self._flat
-        self._recent = recent.reshape(len(DECAYS), *shape)
+        recent = (at_decays * np.minimum(weights, _ONE)).dot(self._flat)
+        by_kind = recent.reshape(len(DECAYS), n_kinds, n_classes).swapaxes(0, 1)
+        self._recent = by_kind.reshape(n_kinds * len(DECAYS), n_classes)
 
     @property
     def recent(self) -> np.ndarray:
-        """The observations' mean at each of ``DECAYS``."""
+        """The mean of each kind of observation in turn, at each of ``DECAYS``."""
         return self._recent
 
     def vote(self, outline: np.ndarray) -> np.ndarray:
@@ -79,14 +86,13 @@ class Window(Part, kind="window"):
         self, outline: np.ndarray, observations: np.ndarray, weights: np.ndarray
     ) -> "Window":
         """A copy with more rows, whose raw values ``settle`` is to bring."""
-        last = slice(-self.size, None)
+        old, fresh = slice(max(len(self.weights) + len(weights) - self.size, 0), None), -self.size
+        keys = self.keys[:, old], outline[fresh:].take(self.columns, axis=1).T
         new = altered(
             self,
-            keys=np.concatenate([self.keys, outline.take(self.columns, axis=1).T], axis=1)[
-                :, last
-            ].copy(),
-            observations=np.concatenate([self.observations, observations])[last],
-            weights=np.concatenate([self.weights, weights], dtype=np.float32)[last],
+            keys=np.ascontiguousarray(np.concatenate(keys, axis=1)),
+            observations=np.concatenate((self.observations[old], observations[fresh:])),
+            weights=np.concatenate((self.weights[old], weights[fresh:]), dtype=np.float32),
         )
         new.rebuild()
         return new
@@ -96,6 +102,8 @@ class Window(Part, kind="window"):
     ) -> None:
         """Take the newest rows' raw values, and scale all rows by today's coding."""
         self.values = appended(self.values, values, len(self.weights))
+        self.n_blank = self.n_blank + np.add.reduce(values != values)
+        self._pick_donors()
         if not len(self.values):
             return
         x = outline_of(self.values)
@@ -104,6 +112,9 @@ class Window(Part, kind="window"):
         if n_seen <= self.size or n_seen % _SURVEY_ROWS < len(values):
             self._weigh_columns(x, max(n_new, len(values)) / min(_RELEVANCE_ROWS, n_seen))
         self.keys = x.take(self.columns, axis=1).T.copy()
+
+    def _pick_donors(self) -> None:
+        self.donors = self.values[:: 1 + (len(self.values) - 1) // _N_DONORS or 1].copy()
 
     def _weigh_columns(self, x: np.ndarray, share: float) -> None:
         """The columns to compare are those that say most of the targets by themselves."""
@@ -124,4 +135,5 @@ class Window(Part, kind="window"):
         """Only the marked rows, all of which are settled."""
         self.values, self.keys = self.values[rows], self.keys[:, rows].copy()
         self.observations, self.weights = self.observations[rows], self.weights[rows]
+        self._pick_donors()
         self.rebuild()

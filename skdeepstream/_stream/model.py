@@ -1,5 +1,6 @@
 """The one loop: gate, encode, each expert's opinion, stack, monitor, update."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,6 +14,7 @@ from .._stacking.window import Window
 from .._state.axes import every_part, grown, reindex
 from .._state.parts import Part, duplicate, shallow_copy
 from .._state.rollback import rolled_back_on_failure
+from . import imputation
 from .column_drift import ColumnDrift
 from .covariates import COMPARED_ROWS, column_changed
 from .examples import Examples, Forecast
@@ -22,6 +24,7 @@ from .monitor import Monitor
 from .novelty import NoveltyDetector
 
 _ROWS_PER_WAITING_ROW = 32  # learned before one more may wait: early rows each change a lot
+_MOST_REMEMBERED = 2**17  # values, of the rows whose forecast is kept until they are learned
 _NOTHING = np.zeros(0, np.int64)
 
 
@@ -43,6 +46,8 @@ class StreamModel(Part, kind="stream_model"):
     queue, so that they share the fixed cost of the rest of the loop.
     """
 
+    _latest: tuple[Any, Any] = None, None  # see ``_remembered``
+
     def __init__(self, learner: Learner, head: Head, settings: LoopSettings) -> None:
         n_columns = len(learner.kinds)
         self.backend, self.settings = learner.backend, settings
@@ -56,8 +61,8 @@ class StreamModel(Part, kind="stream_model"):
         self.monitor = Monitor(learner.history_columns, head.least_drift)
         self.column_drift = ColumnDrift(n_columns)
         self.novelty_detector = NoveltyDetector(n_columns, learner.keeps_rows)
-        self.waiting: list[Examples] = []
-        self.waiting_forecasts: list[Forecast] = []  # none without a window
+        self.waiting: Sequence[Examples] = ()
+        self.waiting_forecasts: Sequence[Forecast] = ()  # none without a window
         self.n_waiting = self.n_labelled = self.n_unlabelled = 0
 
     @property
@@ -81,35 +86,57 @@ class StreamModel(Part, kind="stream_model"):
         return self.learner.widths()
 
     def forecast(self, rows: Rows) -> Forecast:
-        """Changes nothing, not even a buffer."""
+        """Changes nothing."""
         return self._forecast(rows)[0]
 
     def _forecast(self, rows: Rows) -> tuple[Forecast, np.ndarray | None]:
         """Also the rows' outline, if there is a window to put it in."""
-        head, opinions = self.head, self.learner.opinions(rows)
-        scores = head.scores(np.concatenate([opinions.base[None], opinions.outputs]))
-        base = answers = head.answers(scores[0])
-        evidence, outline, mixed = scores[0][:, None], None, scores[0]
-        if self.window is not None and self.stacker is not None:
-            outline = self.learner.outline(rows.values)
-            pieces = head.evidence(scores, self.window.vote(outline), self.window.recent)
-            evidence = np.empty((len(rows), len(pieces), head.n_classes), scores.dtype)
-            for place, piece in enumerate(pieces):
-                evidence[:, place] = piece
-            mixed = self.stacker.mix(evidence)
-            answers = head.answers(mixed)
-        quantiles = head.quantiles(opinions.base)
-        return Forecast(answers, base, mixed, evidence, quantiles, opinions.encodings), outline
+        head, window, stacker = self.head, self.window, self.stacker
+        outputs, base_outputs, encodings = self.learner.opinions(rows)
+        scores = head.scores(np.concatenate((base_outputs[None], outputs)))
+        base, quantiles = head.answers(scores[0]), head.quantiles(base_outputs)
+        if window is None or stacker is None:
+            return Forecast(base, base, scores[0], scores[0][:, None], quantiles, encodings), None
+        outline = self.learner.outline(rows.values)
+        evidence = head.evidence(scores, window.vote(outline), window.recent)
+        mixed = stacker.mix(evidence)
+        return Forecast(head.answers(mixed), base, mixed, evidence, quantiles, encodings), outline
+
+    def _remembered(self, rows: Rows) -> tuple[Forecast, np.ndarray | None]:
+        """``_forecast``, which is made only once for rows that are predicted and then learned."""
+        values, words = rows.values, rows.words
+        if values.size > _MOST_REMEMBERED or len(values) > self.settings.chunk_size:
+            return self._forecast(rows)
+        key = (
+            (self.n_rows, self.head.n_classes, self.learner.kinds.tobytes()),
+            (values.dtype, values.tobytes()),
+            words and [array.tobytes() for array in words.arrays],
+        )
+        known, found = self._latest  # read once: other threads may be predicting too
+        if key != known:
+            self._latest = key, (found := self._forecast(rows))
+        return found
 
     def answers(self, rows: Rows) -> np.ndarray:
-        return self._forecast(rows)[0].answers
+        answers = self._remembered(rows)[0].answers.copy()
+        if imputed := imputation.filled_in(rows, self.window):
+            places, copies = imputed
+            answers[places] = imputation.pooled_answers(self.forecast(copies).answers, len(places))
+        return answers
 
     def quantiles(self, rows: Rows, levels: np.ndarray) -> np.ndarray:
         """Of shape (rows, targets, levels)."""
-        forecast = self.forecast(rows)
+        scores = self._quantile_scores(self._remembered(rows)[0], levels)
+        if imputed := imputation.filled_in(rows, self.window):
+            places, forecast = imputed[0], self.forecast(imputed[1])
+            each = self._quantile_scores(forecast, levels)
+            scores[places] = imputation.pooled_quantiles(each, forecast.scores, levels, len(places))
+        return self.head.answers(scores.swapaxes(1, 2)).swapaxes(1, 2)
+
+    def _quantile_scores(self, forecast: Forecast, levels: np.ndarray) -> np.ndarray:
         pairs = zip(self.conformal, forecast.quantiles.swapaxes(0, 1), strict=True)
-        offsets = np.stack([each.quantiles(own, levels).T for each, own in pairs], axis=2)
-        return np.moveaxis(self.head.answers(forecast.scores + offsets), 0, 2)
+        offsets = np.stack([each.quantiles(own, levels) for each, own in pairs], axis=1)
+        return forecast.scores[..., None] + offsets
 
     def learn(
         self,
@@ -179,20 +206,20 @@ class StreamModel(Part, kind="stream_model"):
                 np.zeros((1 + self.learner.n_experts, 0, n_classes)),
                 self.window.observations,
             )
-            self.stacker = Stacker(len(head.evidence(scores, vote, self.window.recent)))
+            self.stacker = Stacker(head.evidence(scores, vote, self.window.recent).shape[1])
 
     def _enqueue(self, new: Examples) -> None:
         """Predict the rows as ``predict`` would, and let the next prediction see them."""
         window, forecasts = self.window, self.waiting_forecasts
         if window is not None:  # without it nothing changes, and the queue is predicted at once
-            forecast, outline = self._forecast(new.rows)
+            forecast, outline = self._remembered(new.rows)
             assert outline is not None
             observations = self.head.observations(self.head.truth(new.targets), forecast.base)
             window = window.extended(outline, observations, self.gate.relative(new.weights))
-            forecasts = [*forecasts, forecast]
+            forecasts = (*forecasts, forecast)
         vars(self).update(
             window=window,
-            waiting=[*self.waiting, new],
+            waiting=(*self.waiting, new),
             waiting_forecasts=forecasts,
             n_waiting=self.n_waiting + len(new),
         )
@@ -202,6 +229,7 @@ class StreamModel(Part, kind="stream_model"):
         with rolled_back_on_failure(self):
             self._flush()
             self.learner.finish()
+            self._latest = None, None
 
     def _flush(self, repeated: bool = False) -> None:
         """Learn the rows in the queue. The caller rolls it back."""
@@ -209,9 +237,9 @@ class StreamModel(Part, kind="stream_model"):
             return
         new, n_arrived = Examples.joined(self.waiting), len(self.waiting[-1])
         forecast = Forecast.joined(self.waiting_forecasts or [self.forecast(new.rows)])
-        self.waiting, self.waiting_forecasts, self.n_waiting = [], [], 0
+        self.waiting, self.waiting_forecasts, self.n_waiting = (), (), 0
         head, was_trained = self.head, self.n_labelled > 0
-        self.n_labelled += len(new)
+        self.n_labelled, self._latest = self.n_labelled + len(new), (None, None)
 
         weights, is_new = self.gate.admit(new)
         is_new &= not repeated
@@ -239,8 +267,10 @@ class StreamModel(Part, kind="stream_model"):
             used = used[-n_since:]
             for part in every_part(self):
                 part.concept_changed(max(n_since - len(new), 0))
-        kept = used if len(used) < len(new) else slice(None)
-        update = self._update(new[kept], forecast[kept], weights[kept], is_new[kept], was_trained)
+        taught = new, forecast, weights, is_new
+        if len(used) < len(new):
+            taught = new[used], forecast[used], weights[used], is_new[used]
+        update = self._update(*taught, was_trained)
         self._teach(
             update._replace(n_since_drift=n_since_drift, n_arrived=n_arrived, is_repeated=repeated)
         )
@@ -254,7 +284,7 @@ class StreamModel(Part, kind="stream_model"):
         self, forecast: Forecast, truth: np.ndarray, weights: np.ndarray, is_new: np.ndarray
     ) -> None:
         if self.stacker is not None and is_new.any():
-            slopes = self.head.slopes(forecast.evidence, forecast.answers, truth)
+            slopes = self.head.slopes(forecast.evidence, self.stacker.mix(forecast.evidence), truth)
             self.stacker.learn(slopes, weights * is_new)
         means = {"conformal": forecast.scores, "base_conformal": forecast.evidence[:, 0]}
         for name, scores in means.items():
@@ -282,7 +312,7 @@ class StreamModel(Part, kind="stream_model"):
         if has_leapt and self.window is not None:
             self.window.observations = np.zeros_like(self.window.observations)
             self.window.rebuild()
-        earlier, stored = np.split(stored, [len(stored) - len(new)])
+        earlier, stored = stored[: len(stored) - len(new)], stored[len(stored) - len(new) :]
         ends_chunk = monitor.chunk_rows >= self.settings.chunk_size
         return Update(
             Examples(new.values, new.words, stored, new.weights),
@@ -366,7 +396,7 @@ class StreamModel(Part, kind="stream_model"):
         With ``keep_rows`` it predicts exactly as this does. Without, it holds no training row.
         """
         frozen = shallow_copy(self)
-        frozen.waiting, frozen.waiting_forecasts = [], []
+        frozen.waiting, frozen.waiting_forecasts = (), ()
         frozen.column_drift = self.column_drift.frozen()
         frozen.novelty_detector.freeze(keep_rows)
         if not keep_rows:

@@ -36,7 +36,9 @@ class Monitor(Part, kind="monitor"):
         self.chunk_rows += len(errors)
         self.chunk_errors += float(errors.sum())
         # The tests know no weights, so they see light rows only in proportion.
-        counted = np.diff(np.minimum(2 * weights, 1).cumsum().astype(np.int64), prepend=0) > 0
+        counted = weights >= 0.5
+        if not counted.all():
+            counted = np.diff(np.minimum(2 * weights, 1).cumsum().astype(np.int64), prepend=0) > 0
         # A new class is missed too, but makes nothing that was learned before untrue.
         is_familiar = self.class_rows[classes] >= _FAMILIAR_ROWS
         n_since_change = self.change_test.update(wrong[counted & is_familiar])

@@ -1,4 +1,4 @@
-"""Snapshots, forgetting, new columns, explanations and the lookout on the CUDA backend."""
+"""Snapshots, forgetting, new columns, explanations and novelty on the CUDA backend."""
 
 from unittest.mock import patch
 

@@ -83,8 +83,6 @@ def used():
 def written_uses():
     """Each ``xp.a.b`` or ``cupy.a.b`` in the package, whether it ran or not, with its call."""
     for file in PACKAGE.rglob("*.py"):
-        if file.parent.name == "lookout":  # it is on the host, so its xp is always NumPy
-            continue
         tree = ast.parse(file.read_text("utf-8"))
         calls = {node.func: node for node in ast.walk(tree) if isinstance(node, ast.Call)}
         for node in ast.walk(tree):

@@ -33,7 +33,9 @@ def learned_trust(head, evidence, truth, weights, size=20):
     stacker = Stacker(evidence.shape[1])
     for rows in np.split(np.arange(len(truth)), len(truth) // size):
         answers = head.answers(stacker.mix(evidence[rows]))
-        stacker.learn(head.slopes(evidence[rows], answers, truth[rows]), weights[rows])
+        stacker.learn(
+            head.slopes(evidence[rows], stacker.mix(evidence[rows]), truth[rows]), weights[rows]
+        )
     return stacker.trust
 
 
@@ -68,7 +70,7 @@ def test_a_step_follows_the_gradient_and_the_curvature_of_the_cross_entropy():
     by_row = differences(losses, stacker.trust)
     hessian = differences(lambda trust: differences(losses, trust) @ weights, stacker.trust)
     curvature = (hessian + by_row * weights @ by_row.T) / 2
-    stacker.learn(head.slopes(evidence, head.answers(stacker.mix(evidence)), truth), weights)
+    stacker.learn(head.slopes(evidence, stacker.mix(evidence), truth), weights)
     assert_allclose(stacker.curvature, curvature, atol=1e-4)
     # A Newton step under some ridge: what the curvature leaves of the gradient lies along the step.
     ridges = (-by_row @ weights - curvature @ stacker.trust) / stacker.trust
@@ -85,7 +87,7 @@ def test_evidence_that_comes_twice_shares_its_trust():
 def test_after_a_change_of_concept_only_the_first_piece_counts():
     head, evidence, truth = problem(Classes, 50)
     stacker = Stacker(evidence.shape[1])
-    stacker.learn(head.slopes(evidence, head.answers(evidence[:, 0]), truth), np.ones(50))
+    stacker.learn(head.slopes(evidence, evidence[:, 0], truth), np.ones(50))
     assert not np.allclose(stacker.mix(evidence), evidence[:, 0])
     stacker.concept_changed(0)
     assert_array_equal(stacker.mix(evidence), evidence[:, 0])

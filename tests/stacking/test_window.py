@@ -45,13 +45,13 @@ def test_the_vote_weighs_the_last_rows_by_distance_age_and_weight(n_rows, size, 
 def test_an_empty_window_has_no_opinion():
     window = filled(*noise(0, 3), size=5)
     assert_array_equal(window.vote(np.ones((2, 3), np.float32)), np.zeros((2, 1, 3)))
-    assert_array_equal(window.recent, np.zeros((len(DECAYS), 1, 3)))
+    assert_array_equal(window.recent, np.zeros((len(DECAYS), 3)))
 
 
 def test_the_recent_means_are_exponential_and_a_heavy_row_is_one_label():
     X, y = noise(700, 2)
     window = filled(X, y, 600, weights=np.where(np.arange(700) % 5, 1, 1000), step=100)
-    for found, decay in zip(window.recent[:, 0], DECAYS, strict=True):
+    for found, decay in zip(window.recent, DECAYS, strict=True):
         expected = pd.DataFrame(np.eye(3)[y]).ewm(alpha=1 - decay).mean().iloc[-1]
         assert_allclose(found, expected, atol=1e-5)
 

@@ -96,7 +96,7 @@ def test_a_snapshot_without_rows_has_none_raw_or_scaled(n_rows):
     bare = model.snapshot(keep_rows=False)
     assert not holds_any(bare, X)
     assert not has_scaled_row(bare)
-    assert not len(bare._model.lookout.oddness.landmarks)
+    assert bare._model.novelty_detector.distances is None
     assert bare.score(*blobs(100, seed=1)) > 0.9
     assert bare.n_samples_seen_ == n_rows
 

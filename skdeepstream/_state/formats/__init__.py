@@ -9,7 +9,7 @@ from collections.abc import Callable
 
 import numpy as np
 
-from . import autoencoders_1, autoencoders_2, belief_1, schema_2, streams_1
+from . import autoencoders_1, autoencoders_2, belief_1, belief_2, novelty_2, schema_2, streams_1
 from .tree import Tree, part
 
 FORMAT = 3
@@ -42,9 +42,8 @@ def _with_columns(state: Tree) -> Tree:
 
 
 def _from_format_2(state: Tree) -> Tree:
-    if "readout_window" in state:
-        state = autoencoders_2.migrated(state)
-    return schema_2.migrated(state)
+    family = autoencoders_2 if "readout_window" in state else belief_2
+    return novelty_2.migrated(family.migrated(schema_2.migrated(state)))
 
 
 _MIGRATIONS: dict[int, Callable[[Tree], Tree]] = {1: _from_format_1, 2: _from_format_2}

@@ -73,6 +73,9 @@ def _window(learner: Tree, old: Tree, n_waiting: int) -> Tree:
     return part(
         "window",
         values=values,
+        donors=values[:0],
+        # Format 2 did not count them. Its answers for blank cells are to stay as they were.
+        n_blank=np.full(values.shape[1], 2**31),
         keys=old["keys"][:, filled].copy(),
         observations=observations,
         # Among the latest labels a row counted fully from a weight of a half, and now does from 1.
