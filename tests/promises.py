@@ -242,7 +242,7 @@ def check_refusal_changes_nothing(estimator):
 @mock.patch.object(conformal, "_WINDOW", 300)
 @mock.patch.object(gate, "packed", np.asarray)  # its table has a fixed size, and packs while empty
 @mock.patch.multiple(novelty, _N_REFERENCES=200, _BLOCK=100)
-@mock.patch.object(columns, "BLOCK_ROWS", 100)  # so that as many rows wait after each call
+@mock.patch.object(column_drift, "BLOCK_ROWS", 100)  # so that as many rows wait after each call
 def check_bounded_memory(estimator):
     X, y = blobs(CHUNK)
     model = having(clone(estimator), hidden_layer_sizes=(12,), max_classes=10, max_features=100)

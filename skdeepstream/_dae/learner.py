@@ -72,8 +72,9 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
 
     def _store(self, update: Update, head: Head) -> np.ndarray:
         new = update.examples
-        for network in self.experts.networks if update.rescaling else ():
-            resize.rescale_outputs(network, *update.rescaling)
+        if update.rescaling is not None:
+            for network in self.experts.networks:
+                resize.rescale_outputs(network, *update.rescaling)
         if len(update.earlier_targets):
             self.replay.retarget(update.earlier_targets)
         # A row that was learned before has its own label in today's target encodings.

@@ -15,7 +15,7 @@ COMPANION_WIDTH = 32
 _RATE, _FAN_IN = 0.006, 200  # on more inputs than so many it is lower
 _SLOWING_ROWS, _SLOWEST = 5000, 7  # the rate falls as the root of 1 + rows / these, up to the last
 _AVERAGED_SHARE = 1 / 5  # of the stream so far, at most: the first weights are the worst
-_EARLY_ROWS, _EARLY_STEPS = 2000, 1  # so many more steps a row at first, and half that by then
+_EARLY_ROWS, _EARLY_STEPS = 2000, 2  # so many more steps a row at first, and half that by then
 
 
 class Temperament(NamedTuple):

@@ -314,6 +314,8 @@ def to_device(rows: Any, backend: Backend) -> Any:
 
 def on_host(rows: Any, which: slice | np.ndarray, backend: Backend) -> Rows:
     """Some of what ``read_rows`` returned, as ``to_device`` would give it to the host."""
+    if type(rows) is np.ndarray and rows.dtype in _FLOATS:
+        return Rows(np.ascontiguousarray(rows[which]))
     if backend.owns(rows):
         some = rows[which] if isinstance(which, slice) else rows.take(backend.upload(which), axis=0)
         return Rows(to_device(backend.download(some), _HOST))

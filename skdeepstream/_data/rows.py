@@ -1,6 +1,6 @@
 """Rows that hold more than numbers, as the estimators hand them to the core."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +14,7 @@ COLUMN_BITS = 20  # the lowest of a key, which say what column it belongs to
 COLUMN_MASK = 2**COLUMN_BITS - 1
 
 
-@dataclass
+@dataclass(eq=False)
 class Bags(Part, kind="bags"):
     """For each row, any number of keys with an amount each. On the host, and never changed."""
 
@@ -74,9 +74,9 @@ class Bags(Part, kind="bags"):
         return np.arange(len(self.sizes)).repeat(self.sizes)
 
 
-def joined_words(words: Sequence[Bags | None], n_rows: Sequence[int]) -> Bags | None:
+def joined_words(words: Sequence[Bags | None], n_rows: Iterable[int]) -> Bags | None:
     """The words of several runs of rows, of which any may have none."""
-    if all(bags is None for bags in words):
+    if words.count(None) == len(words):
         return None
     pairs = zip(words, n_rows, strict=True)
     return Bags.joined([Bags.empty(n) if bags is None else bags for bags, n in pairs])

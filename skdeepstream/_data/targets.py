@@ -11,7 +11,7 @@ from .labels import read_present_targets
 
 def count_targets(y: Any) -> int:
     """The columns of a two-dimensional ``y``, and 1 for anything else."""
-    if isinstance(y, list | tuple):
+    if isinstance(y, (list, tuple)):
         return len(y[0]) if len(y) and np.ndim(y[0]) == 1 else 1
     shape = getattr(y, "shape", None) or (np.asarray(y).shape if hasattr(y, "__array__") else ())
     return shape[1] if len(shape) == 2 else 1

@@ -83,7 +83,7 @@ class AutoencoderClassifier(Autoencoder, StreamClassifier):
 
     @property
     def _has_several_labels(self) -> bool:
-        return "_model" in self.__dict__ and isinstance(self._model.head, heads.Labels)
+        return "_model" in self.__dict__ and type(self._model.head) is heads.Labels
 
     def _read_targets(
         self, rows: Any, y: Any, sample_weight: Any, backend: Backend

@@ -162,7 +162,7 @@ class Encoder(Part, kind="encoder"):
             self.ramps = self.ramps.rounded()
 
     def refit(self, sample: np.ndarray, leaking: Sequence[int] = ()) -> Recoding | None:
-        """Code the numbers by ``sample``, some of the latest rows, and hide the ``leaking`` columns.
+        """Code the numbers by a ``sample`` of the latest rows, and hide the ``leaking`` columns.
 
         Says how weights must follow, unless the coding is the paper's, under which they do not.
         """

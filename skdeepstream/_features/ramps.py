@@ -64,7 +64,7 @@ class Ramps(Part, kind="ramps"):
     ) -> "Ramps":
         """A copy in which these columns have inputs in these roles, coded so. All broadcast."""
         places, new = self.places(roles, columns), altered(self, coding=self.coding.copy())
-        if n_more := np.count_nonzero(lacking := places == len(self)):
+        if n_more := int((lacking := places == len(self)).sum()):
             reindex(new, "ramp", grown(len(self), len(self) + n_more))
             places[lacking] = np.arange(len(self), len(new))
             new.columns[places], new.roles[places] = columns, roles

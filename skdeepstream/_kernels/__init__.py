@@ -6,9 +6,10 @@ from typing import Any
 
 from .arrays import Array, NumpyArrays
 from .belief_kernels import BeliefKernels, NumpyBeliefKernels
-from .host_kernels import HostKernels
+from .feature_kernels import FeatureKernels
 from .native import extension
 from .network_kernels import NetworkKernels, NumpyNetworkKernels
+from .stacking_kernels import StackingKernels
 from .stream_kernels import NumpyStreamKernels, StreamKernels
 
 __all__ = ["HOST", "Array", "Backend", "CompiledBackend", "NumpyBackend", "get_backend"]
@@ -22,7 +23,13 @@ class Backend(NetworkKernels, StreamKernels, BeliefKernels, ABC):
 
 
 class NumpyBackend(
-    NumpyArrays, NumpyNetworkKernels, NumpyStreamKernels, NumpyBeliefKernels, HostKernels, Backend
+    NumpyArrays,
+    NumpyNetworkKernels,
+    NumpyStreamKernels,
+    NumpyBeliefKernels,
+    FeatureKernels,
+    StackingKernels,
+    Backend,
 ):
     """The host. Its kernels are the reference that the others are tested against."""
 
@@ -32,8 +39,9 @@ class CompiledBackend(NumpyBackend):
 
     def __init__(self) -> None:
         self.compiled = extension
-        for name in ("ramps", *(name for name in vars(HostKernels) if not name.startswith("_"))):
-            setattr(self, name, getattr(extension, name))
+        for name in ("ramps", *vars(FeatureKernels), *vars(StackingKernels)):
+            if not name.startswith("_"):
+                setattr(self, name, getattr(extension, name))
 
 
 HOST = NumpyBackend() if extension is None else CompiledBackend()

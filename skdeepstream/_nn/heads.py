@@ -13,11 +13,13 @@ from scipy.special import expit, xlogy
 
 from .._arrays import zero_if_nan
 from .._kernels import HOST, Array, Backend
+from .._stacking.window import DECAYS, Vote
 from .._state.parts import Part
 from .losses import Goals, Loss, inplace_slope
 
 _FLOOR = 0.002  # added to a probability before its logarithm, so that no expert has a veto
 _TINY = 1e-30
+Stacked = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]  # see ``Head.stack``
 
 
 class Followed(NamedTuple):
@@ -88,13 +90,17 @@ class Head(Part, ABC):
         """What the window of the latest rows holds of each, of shape (rows, kinds, classes)."""
 
     @abstractmethod
-    def evidence(self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray) -> np.ndarray:
-        """What the stacker weighs, of shape (rows, pieces, classes).
+    def n_pieces(self, n_experts: int) -> int:
+        """Of the evidence."""
 
-        ``scores`` has the base's, then each expert's. ``vote`` is the neighbours' mean of the
-        ``observations``, and ``recent`` their means over the latest rows: a row for each kind and
-        horizon.
-        The first piece is the answer's score if no other is trusted.
+    @abstractmethod
+    def stack(
+        self, base: np.ndarray, outputs: np.ndarray, vote: Vote, trust: np.ndarray
+    ) -> Stacked:
+        """Weigh the evidence: the base outputs, each expert's, and the window's vote.
+
+        Gives the answers, those of the base alone, the scores, and the evidence, of shape (rows,
+        pieces, classes). The scores are its first piece, plus the others times ``trust``.
         """
 
     @abstractmethod
@@ -139,18 +145,12 @@ class Head(Part, ABC):
         """The mean harm of giving one set of answers for the other."""
 
 
-def as_pieces(*blocks: np.ndarray) -> np.ndarray:
-    """Evidence, from blocks of shape (pieces, rows, classes). All but the first may broadcast."""
-    if (n_rows := blocks[0].shape[1]) != 1:
-        blocks = tuple(each if each.shape[1] != 1 else each.repeat(n_rows, 1) for each in blocks)
-    return np.concatenate(blocks).swapaxes(0, 1)
-
-
 class _Probabilities(Head, ABC):
     """What classes and labels share."""
 
     axes = {"totals": ("class",), "floors": ("class",)}
     blanks = {"floors": _TINY}
+    is_exclusive = False  # whether a row has just one
 
     def __init__(self) -> None:
         self.totals, self.n_rows = np.zeros(0), 0.0  # weighted, since the last change of concept
@@ -161,7 +161,8 @@ class _Probabilities(Head, ABC):
         self._shares = ((self.totals + 1 / max(self.n_classes, 2)) / (self.n_rows + 1)).astype(
             np.float32
         )
-        self._log_shares = np.log(self._shares)[None, None]
+        self._log_shares = np.log(self._shares)
+        self._numbers = np.arange(float(self.n_classes))
         self._floors = self.floors.astype(np.float32)
 
     @property
@@ -183,13 +184,14 @@ class _Probabilities(Head, ABC):
         both = np.concatenate((truth, truth - base), axis=1, dtype=np.float32)
         return both.reshape(len(truth), 2, truth.shape[1])
 
-    @abstractmethod
-    def _link(self, probabilities: np.ndarray) -> np.ndarray: ...
+    def n_pieces(self, n_experts: int) -> int:
+        return 5 + n_experts + 2 * len(DECAYS)
 
-    def evidence(self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray) -> np.ndarray:
-        linked = self._link(np.concatenate((self.answers(scores), vote[None, :, 0])))
-        linked[1:-1] -= linked[0]
-        return as_pieces(linked[:1], linked, vote[None, :, 1], self._log_shares, recent[:, None])
+    def stack(
+        self, base: np.ndarray, outputs: np.ndarray, vote: Vote, trust: np.ndarray
+    ) -> Stacked:
+        evidence = base, outputs, vote.neighbours, vote.latest, self._log_shares
+        return HOST.mix(self.is_exclusive, *evidence, self._floors, _FLOOR, trust)
 
     def follow(
         self,
@@ -219,7 +221,7 @@ class Classes(_Probabilities, kind="class_head"):
     class (its Equation 2).
     """
 
-    can_guess = True
+    can_guess = is_exclusive = True
 
     def __init__(self, binary: bool = False) -> None:
         super().__init__()
@@ -229,7 +231,7 @@ class Classes(_Probabilities, kind="class_head"):
         return targets[:, 0].astype(np.int64)
 
     def truth(self, targets: np.ndarray) -> np.ndarray:
-        return (targets == np.arange(self.n_classes)).astype(np.float32)
+        return (targets == self._numbers).astype(np.float32)
 
     def outcomes(self, stored: np.ndarray) -> np.ndarray:
         return (stored[:, 0] == 0).astype(np.float64)
@@ -246,9 +248,6 @@ class Classes(_Probabilities, kind="class_head"):
 
     def answers(self, scores: np.ndarray) -> np.ndarray:
         return HOST.probabilities(scores)
-
-    def _link(self, probabilities: np.ndarray) -> np.ndarray:
-        return np.log(probabilities + self._floors)
 
     def slopes(self, evidence: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> Slopes:
         # Half the Hessian, half the outer product of the gradients: the second holds the step
@@ -295,9 +294,6 @@ class Labels(_Probabilities, kind="label_head"):
 
     def answers(self, scores: np.ndarray) -> np.ndarray:
         return expit(scores)
-
-    def _link(self, probabilities: np.ndarray) -> np.ndarray:
-        return np.log((probabilities + self._floors) / (np.maximum(1 - probabilities, 0) + _FLOOR))
 
     def slopes(self, evidence: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> Slopes:
         answers = self.answers(scores)

@@ -5,7 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from .._arrays import zero_if_nan
-from .heads import Followed, Head, Slopes, as_pieces
+from .._stacking.window import DECAYS, Vote
+from .heads import Followed, Head, Slopes, Stacked
 from .level import Level
 from .losses import Goals, Loss
 
@@ -76,10 +77,18 @@ class Numbers(Head, kind="number_head"):
     def observations(self, truth: np.ndarray, base: np.ndarray) -> np.ndarray:
         return zero_if_nan(np.clip(truth - base, -self.level.bound, self.level.bound))[:, None]
 
-    def evidence(self, scores: np.ndarray, vote: np.ndarray, recent: np.ndarray) -> np.ndarray:
-        base, level = scores[:1], self.level
-        about_rows = base - (level.level + level.centre), scores[1:] - base, vote[None, :, 0]
-        return as_pieces(base, *about_rows, level.scale[None, None], recent[:, None])
+    def n_pieces(self, n_experts: int) -> int:
+        return 4 + n_experts + len(DECAYS)
+
+    def stack(
+        self, base: np.ndarray, outputs: np.ndarray, vote: Vote, trust: np.ndarray
+    ) -> Stacked:
+        own, level = self.scores(base)[None], self.level
+        about_rows = own - (level.level + level.centre), self.scores(outputs) - own
+        about_targets = np.concatenate((level.scale[None, None], vote.latest)).repeat(len(base), 1)
+        pieces = np.concatenate((own, *about_rows, vote.neighbours.swapaxes(0, 1), about_targets))
+        scores = own[0] + trust.dot(pieces[1:].reshape(len(trust), -1)).reshape(own.shape[1:])
+        return self.answers(scores), self.answers(own[0]), scores, pieces.swapaxes(0, 1)
 
     def slopes(self, evidence: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> Slopes:
         # A score below the lowest answer is right only for a target that is the lowest too.

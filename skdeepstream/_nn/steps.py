@@ -133,7 +133,7 @@ def run_compiled(
     moments: Array,
 ) -> None:
     (dense, bags, _), (state, sizes, activation, table) = lesson.inputs, network.arrays
-    squares, slots, numbers = network.embedding.squares, (), None
+    squares, slots, numbers = network.embedding.squares, np.zeros(0), None
     if bags is not None:
         slots, numbers = HOST.distinct(bags.keys >> COLUMN_BITS)
         will_write(table, slots)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -16,19 +17,24 @@ _RELEVANCE_ROWS = 500  # over which a column's relevance is averaged
 _SURVEY_ROWS = 128  # between two measurements of it
 _LEAST_VARIANCE, _LEAST_RELEVANCE = 1e-3, 0.05  # added to a column's
 _LEAST_DISTANCE = 0.1  # an exact duplicate is very close, not infinitely close
-_ONE = np.ones((), np.float32)
 _N_DONORS = 16
 _POWER = 12  # of the distance, by which a vote falls
 
 
+class Vote(NamedTuple):
+    """Means of the observations, each of shape (..., kinds, classes)."""
+
+    neighbours: np.ndarray  # for each new row, one in which close and young rows count most
+    latest: np.ndarray  # one for each of ``DECAYS``
+
+
 @lru_cache(8)
-def _by_age(n_rows: int) -> tuple[np.ndarray, np.ndarray]:
-    """How much each of the last rows counts, oldest first: in the vote, and at each decay."""
+def _by_age(n_rows: int) -> np.ndarray:
+    """How much each of the last rows counts, oldest first: as a neighbour, then at each decay."""
     ages = np.arange(n_rows, 0, -1)
-    in_vote = (_HALF_AGE / (ages + _HALF_AGE)) ** 2
-    decayed = np.array([(1 - decay) * decay ** (ages - 1) for decay in DECAYS])
-    decayed[decayed < 1e-9] = 0  # denormal numbers are slow
-    return in_vote.astype(np.float32), decayed.astype(np.float32)
+    decayed = ((1 - decay) * decay ** (ages - 1) for decay in DECAYS)
+    shares = np.array([(_HALF_AGE / (ages + _HALF_AGE)) ** 2, *decayed])
+    return np.where(shares < 1e-9, 0, shares).astype(np.float32)  # denormal numbers are slow
 
 
 class Window(Part, kind="window"):
@@ -59,43 +65,19 @@ class Window(Part, kind="window"):
         self.keys = np.zeros((len(self.columns), 0), np.float32)
         self.observations = no_observations
         self.weights = np.zeros(0, np.float32)
-        self.rebuild()
 
-    def rebuild(self) -> None:
-        (n_rows, n_kinds, n_classes), weights = self.observations.shape, self.weights
-        in_vote, at_decays = _by_age(n_rows)
-        self._flat = self.observations.reshape(n_rows, n_kinds * n_classes)
-        self._votes = in_vote * weights
-        # Among the latest labels, a heavy row is still one label.
-        recent = (at_decays * np.minimum(weights, _ONE)).dot(self._flat)
-        by_kind = recent.reshape(len(DECAYS), n_kinds, n_classes).swapaxes(0, 1)
-        self._recent = by_kind.reshape(n_kinds * len(DECAYS), n_classes)
-
-    @property
-    def recent(self) -> np.ndarray:
-        """The mean of each kind of observation in turn, at each of ``DECAYS``."""
-        return self._recent
-
-    def vote(self, outline: np.ndarray) -> np.ndarray:
-        """For each row, the mean of the observations, in which close and young rows count most."""
+    def vote(self, outline: np.ndarray) -> Vote:
         compared = self.columns, self.keys, self.column_weights
-        shares = HOST.vote_shares(outline, *compared, self._votes, _LEAST_DISTANCE, _POWER)
-        return shares.dot(self._flat).reshape(len(outline), *self.observations.shape[1:])
+        rows = self.observations, self.weights, _by_age(len(self.weights))
+        return Vote(*HOST.vote(outline, *compared, *rows, _LEAST_DISTANCE, _POWER))
 
     def extended(
         self, outline: np.ndarray, observations: np.ndarray, weights: np.ndarray
     ) -> "Window":
         """A copy with more rows, whose raw values ``settle`` is to bring."""
-        old, fresh = slice(max(len(self.weights) + len(weights) - self.size, 0), None), -self.size
-        keys = self.keys[:, old], outline[fresh:].take(self.columns, axis=1).T
-        new = altered(
-            self,
-            keys=np.ascontiguousarray(np.concatenate(keys, axis=1)),
-            observations=np.concatenate((self.observations[old], observations[fresh:])),
-            weights=np.concatenate((self.weights[old], weights[fresh:]), dtype=np.float32),
-        )
-        new.rebuild()
-        return new
+        old, new = (self.keys, self.observations, self.weights), (observations, weights)
+        keys, observations, weights = HOST.stage(*old, outline, self.columns, *new, self.size)
+        return altered(self, keys=keys, observations=observations, weights=weights)
 
     def settle(
         self, values: np.ndarray, outline_of: Callable[[np.ndarray], np.ndarray], n_seen: int
@@ -136,4 +118,3 @@ class Window(Part, kind="window"):
         self.values, self.keys = self.values[rows], self.keys[:, rows].copy()
         self.observations, self.weights = self.observations[rows], self.weights[rows]
         self._pick_donors()
-        self.rebuild()

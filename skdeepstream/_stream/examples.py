@@ -3,6 +3,7 @@
 from abc import ABC
 from collections.abc import Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
@@ -29,12 +30,11 @@ class RowTable(Part, ABC):
     def joined(cls, tables: Sequence[Self]) -> Self:
         if len(tables) == 1:
             return tables[0]
+        fields = zip(*map(attrgetter(*cls.__match_args__), tables), strict=True)
         return cls(
             *(
-                np.concatenate(each)
-                if isinstance(each[0], np.ndarray)
-                else joined_words(each, list(map(len, tables)))
-                for each in zip(*(table._fields() for table in tables), strict=True)
+                np.concatenate(each) if name != "words" else joined_words(each, map(len, tables))
+                for name, each in zip(cls.__match_args__, fields, strict=True)
             )
         )
 

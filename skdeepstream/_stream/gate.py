@@ -60,7 +60,7 @@ class Gate(Part, kind="gate"):
 
     def _mean_with(self, weights: np.ndarray) -> float:
         share = len(weights) / (self.n_weighed + len(weights))
-        return (1 - share) * self.mean_weight + share * float(np.add.reduce(weights)) / len(weights)
+        return (1 - share) * self.mean_weight + share * sum(weights.tolist()) / len(weights)
 
     def admit(self, new: Examples) -> Admission:
         self.mean_weight = self._mean_with(new.weights)
@@ -99,7 +99,7 @@ class Gate(Part, kind="gate"):
         will_write(self.fingerprints, places)
         self.fingerprints[places] = prints
         self.n_fingerprints = min(
-            self.n_fingerprints + len(hashes) - np.count_nonzero(is_known), _N_FINGERPRINTS
+            self.n_fingerprints + len(hashes) - int(np.count_nonzero(is_known)), _N_FINGERPRINTS
         )
         if not np.count_nonzero(is_known):
             return is_known

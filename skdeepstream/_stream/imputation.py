@@ -23,7 +23,7 @@ def filled_in(rows: Rows, window: Window | None) -> tuple[np.ndarray, Rows] | No
     if window is None or values.shape[1] > WIDEST_TABLE or len(window.donors) < 2:
         return None
     is_blank = values != values
-    if not np.count_nonzero(is_blank):
+    if 1 not in is_blank.tobytes():  # several times quicker than ``any`` on one row
         return None
     is_blank &= (window.n_blank < _LEARNED_BLANKS) & (window.donors == window.donors).any(axis=0)
     if not len(places := np.flatnonzero(is_blank.any(axis=1))):

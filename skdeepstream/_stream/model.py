@@ -92,15 +92,14 @@ class StreamModel(Part, kind="stream_model"):
     def _forecast(self, rows: Rows) -> tuple[Forecast, np.ndarray | None]:
         """Also the rows' outline, if there is a window to put it in."""
         head, window, stacker = self.head, self.window, self.stacker
-        outputs, base_outputs, encodings = self.learner.opinions(rows)
-        scores = head.scores(np.concatenate((base_outputs[None], outputs)))
-        base, quantiles = head.answers(scores[0]), head.quantiles(base_outputs)
+        outputs, base, encodings = self.learner.opinions(rows)
         if window is None or stacker is None:
-            return Forecast(base, base, scores[0], scores[0][:, None], quantiles, encodings), None
-        outline = self.learner.outline(rows.values)
-        evidence = head.evidence(scores, window.vote(outline), window.recent)
-        mixed = stacker.mix(evidence)
-        return Forecast(head.answers(mixed), base, mixed, evidence, quantiles, encodings), outline
+            answers = head.answers(scores := head.scores(base))
+            stacked, outline = (answers, answers, scores, scores[:, None]), None
+        else:
+            outline = self.learner.outline(rows.values)
+            stacked = head.stack(base, outputs, window.vote(outline), stacker.trust)
+        return Forecast(*stacked, head.quantiles(base), encodings), outline
 
     def _remembered(self, rows: Rows) -> tuple[Forecast, np.ndarray | None]:
         """``_forecast``, which is made only once for rows that are predicted and then learned."""
@@ -108,8 +107,9 @@ class StreamModel(Part, kind="stream_model"):
         if values.size > _MOST_REMEMBERED or len(values) > self.settings.chunk_size:
             return self._forecast(rows)
         key = (
-            (self.n_rows, self.head.n_classes, self.learner.kinds.tobytes()),
-            (values.dtype, values.tobytes()),
+            self.n_waiting,
+            values.shape,
+            values.tobytes(),
             words and [array.tobytes() for array in words.arrays],
         )
         known, found = self._latest  # read once: other threads may be predicting too
@@ -151,7 +151,7 @@ class StreamModel(Part, kind="stream_model"):
         ``rows`` may be the caller's own memory. ``n_classes`` never falls, and counts declared
         classes too. ``repeated`` marks a later pass of ``fit``, whose errors prove nothing.
         """
-        targets = targets.astype(np.float64).reshape(len(rows), -1)
+        targets = targets.astype(np.float64).reshape(len(targets), -1)
         weights = np.ones(len(rows)) if weights is None else weights.copy()
         new, kinds = Examples(rows.values.copy(), rows.words, targets, weights), self._kinds(rows)
         is_usual = kinds is self.learner.kinds and n_classes == self.head.n_classes
@@ -183,13 +183,17 @@ class StreamModel(Part, kind="stream_model"):
         return np.where(is_news, rows.kinds, known) if is_news.any() else known
 
     def _can_wait(self, new: Examples) -> bool:
-        n_allowed = min(self.settings.max_waiting, self.n_labelled // _ROWS_PER_WAITING_ROW)
-        has_room = self.n_waiting + len(new) <= n_allowed and len(new) < self.room()
-        # A row must reach the next prediction, unless the learner would only have gathered it.
-        is_open = self.window is not None or not self.learner.keeps_rows
-        return has_room and is_open and self.learner.can_wait(new, self.n_waiting)
+        settings, n_rows = self.settings, self.n_waiting + len(new.weights)
+        return (
+            n_rows <= min(settings.max_waiting, self.n_labelled // _ROWS_PER_WAITING_ROW)
+            and self.monitor.chunk_rows + n_rows < settings.chunk_size
+            # A row must reach the next prediction, unless the learner would only have gathered it.
+            and (self.window is not None or not self.learner.keeps_rows)
+            and self.learner.can_wait(new, self.n_waiting)
+        )
 
     def _make_room(self, kinds: np.ndarray, n_classes: int) -> None:
+        self._latest = None, None
         head, is_first = self.head, not self.head.n_classes and n_classes
         if n_classes > head.n_classes:
             reindex(self, "class", grown(head.n_classes, n_classes))
@@ -202,11 +206,7 @@ class StreamModel(Part, kind="stream_model"):
             self.window = Window(
                 self.settings.readout_window, len(kinds), head.observations(none, none)
             )
-            scores, vote = (
-                np.zeros((1 + self.learner.n_experts, 0, n_classes)),
-                self.window.observations,
-            )
-            self.stacker = Stacker(head.evidence(scores, vote, self.window.recent).shape[1])
+            self.stacker = Stacker(head.n_pieces(self.learner.n_experts))
 
     def _enqueue(self, new: Examples) -> None:
         """Predict the rows as ``predict`` would, and let the next prediction see them."""
@@ -311,7 +311,6 @@ class StreamModel(Part, kind="stream_model"):
         )
         if has_leapt and self.window is not None:
             self.window.observations = np.zeros_like(self.window.observations)
-            self.window.rebuild()
         earlier, stored = stored[: len(stored) - len(new)], stored[len(stored) - len(new) :]
         ends_chunk = monitor.chunk_rows >= self.settings.chunk_size
         return Update(

@@ -81,18 +81,52 @@ def test_target_encodings(compiled, reference, rng):
     assert_allclose(ours, right, rtol=1e-4, atol=1e-7, strict=True)
 
 
-@pytest.mark.parametrize("power", [1, 5, 12])
-def test_vote_shares(compiled, reference, rng, power):
-    n_rows, n_columns, n_places = sizes(rng, 3)
+def window_arrays(rng, n_rows, n_columns, n_classes, dtype):
+    """Keys, observations and weights."""
+    keys = rng.normal(size=(n_columns, n_rows)).astype(np.float32)
+    weights = 2 * rng.random(n_rows, np.float32) * (rng.random() < 0.9)
+    return keys, rng.random((n_rows, 2, n_classes)).astype(dtype), weights
+
+
+def assert_same(ours, right, **tolerances):
+    for found, expected in zip(ours, right, strict=True):
+        assert_allclose(found, expected, strict=True, **tolerances)
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_stage(compiled, reference, rng, dtype):
+    n_old, n_new, n_columns, n_classes, size = sizes(rng, 5)
+    columns = rng.permutation(n_columns + 1)[:16]
+    keys, *new = window_arrays(rng, n_new, n_columns + 1, n_classes, np.float64)
+    old = window_arrays(rng, n_old, len(columns), n_classes, dtype)
+    arguments = *old, keys.T.copy(), columns, *new, size + 1
+    assert_same(compiled.stage(*arguments), reference.stage(*arguments), rtol=0)
+
+
+@pytest.mark.parametrize(("power", "dtype"), [(1, np.float32), (5, np.float64), (12, np.float32)])
+def test_vote(compiled, reference, rng, power, dtype):
+    n_rows, n_columns, n_places, n_classes = sizes(rng, 4)
     queries = rng.normal(size=(n_rows, n_columns + 1)).astype(np.float32)
     columns = rng.permutation(n_columns + 1)[:16]
-    keys = rng.normal(size=(len(columns), n_places)).astype(np.float32)
+    keys, *rows = window_arrays(rng, n_places, len(columns), n_classes, dtype)
     if n_rows and n_places:
         keys[:, 0] = queries[0, columns]
-    weights, priors = (rng.random(n, np.float32) for n in (len(columns), n_places))
-    arguments = queries, columns, keys, weights, priors * (rng.random() < 0.9), 0.1, power
-    ours, right = (backend.vote_shares(*arguments) for backend in (compiled, reference))
-    assert_allclose(ours, right, rtol=1e-4, atol=1e-12, strict=True)
+    relevance, by_age = rng.random(len(columns), np.float32), rng.random((4, n_places), np.float32)
+    arguments = queries, columns, keys, relevance, *rows, by_age, 0.1, power
+    assert_same(compiled.vote(*arguments), reference.vote(*arguments), rtol=1e-4)
+
+
+@pytest.mark.parametrize("is_softmax", [False, True])
+def test_mix(compiled, reference, rng, is_softmax):
+    (n_rows, n_classes), (n_experts, n_means) = sizes(rng, 2), rng.integers(5, size=2)
+    base, *outputs = rng.normal(0, 3, (1 + n_experts, n_rows, n_classes)).astype(np.float32)
+    outputs = np.reshape(np.float32(outputs), (n_experts, *base.shape))
+    base[:1, :1] = np.nan
+    votes, means = (rng.random((n, 2, n_classes), np.float32) for n in (n_rows, n_means))
+    shares, floors = rng.random((2, n_classes), np.float32) / 100
+    trust = rng.normal(0, 0.5, 4 + n_experts + 2 * n_means)
+    arguments = is_softmax, base, outputs, votes, means, shares, floors, 0.002, trust
+    assert_same(compiled.mix(*arguments), reference.mix(*arguments), rtol=1e-3, atol=2e-4)
 
 
 def test_probabilities(compiled, reference, rng):
@@ -127,9 +161,17 @@ def test_probabilities(compiled, reference, rng):
         lambda k: k.target_encodings(
             np.ones((1, 1), int), np.ones((1, 2, 2), "f4"), np.ones(2, int), 0, np.ones(2), 1, 1
         ),
-        lambda k: k.vote_shares(
-            *(np.ones((1, 2), "f4"), np.array([0]), np.ones((1, 3), "f4")),
-            *(np.ones(1, "f4"), np.ones(4, "f4"), 0.1, 2),
+        lambda k: k.vote(
+            *(np.ones((1, 2), "f4"), np.array([0]), np.ones((1, 3), "f4"), np.ones(1, "f4")),
+            *(np.ones((4, 1, 1)), np.ones(4, "f4"), np.ones((2, 4), "f4"), 0.1, 2),
+        ),
+        lambda k: k.stage(
+            *(np.ones((1, 2), "f4"), np.ones((2, 1, 3)), np.ones(2, "f4"), np.ones((1, 1), "f4")),
+            *(np.array([0]), np.ones((1, 1, 2)), np.ones(1), 5),
+        ),
+        lambda k: k.mix(
+            *(True, np.ones((1, 2)), np.ones((1, 1, 2)), *np.ones((2, 1, 2, 2), "f4")),
+            *(*np.ones((2, 2), "f4"), 0.1, np.ones(6)),
         ),
     ],
 )

@@ -21,7 +21,7 @@ FAULTS = {
     "class goals": (heads.Classes, "goals", lambda goals: goals._replace(truth=1 - goals.truth)),
     "number goals": (numbers.Numbers, "goals", lambda goals: goals._replace(truth=-goals.truth)),
     "stacker": (heads.Classes, "slopes", lambda found: found._replace(gradient=-found.gradient)),
-    "vote": (Window, "vote", lambda vote: vote[..., ::-1]),
+    "vote": (Window, "vote", lambda vote: vote._replace(neighbours=1 - vote.neighbours)),
 }
 
 

@@ -32,7 +32,6 @@ def problem(kind, n_rows):
 def learned_trust(head, evidence, truth, weights, size=20):
     stacker = Stacker(evidence.shape[1])
     for rows in np.split(np.arange(len(truth)), len(truth) // size):
-        answers = head.answers(stacker.mix(evidence[rows]))
         stacker.learn(
             head.slopes(evidence[rows], stacker.mix(evidence[rows]), truth[rows]), weights[rows]
         )

@@ -39,19 +39,20 @@ def test_the_vote_weighs_the_last_rows_by_distance_age_and_weight(n_rows, size, 
         distances = np.sqrt(np.abs(queries - X[row]))[:, window.columns] @ window.column_weights
         expected[:, y[row]] += weights[row] * (0.1 + distances) ** -12 / (10 + age) ** 2
     expected /= expected.sum(axis=1, keepdims=True)
-    assert_allclose(window.vote(queries)[:, 0], expected, atol=1e-4)
+    assert_allclose(window.vote(queries).neighbours[:, 0], expected, atol=1e-4)
 
 
 def test_an_empty_window_has_no_opinion():
     window = filled(*noise(0, 3), size=5)
-    assert_array_equal(window.vote(np.ones((2, 3), np.float32)), np.zeros((2, 1, 3)))
-    assert_array_equal(window.recent, np.zeros((len(DECAYS), 3)))
+    vote = window.vote(np.ones((2, 3), np.float32))
+    assert_array_equal(vote.neighbours, np.zeros((2, 1, 3)))
+    assert_array_equal(vote.latest, np.zeros((len(DECAYS), 1, 3)))
 
 
 def test_the_recent_means_are_exponential_and_a_heavy_row_is_one_label():
     X, y = noise(700, 2)
     window = filled(X, y, 600, weights=np.where(np.arange(700) % 5, 1, 1000), step=100)
-    for found, decay in zip(window.recent, DECAYS, strict=True):
+    for found, decay in zip(window.vote(scaled(X)).latest[:, 0], DECAYS, strict=True):
         expected = pd.DataFrame(np.eye(3)[y]).ewm(alpha=1 - decay).mean().iloc[-1]
         assert_allclose(found, expected, atol=1e-5)
 
@@ -61,7 +62,7 @@ def test_of_many_columns_it_compares_those_that_tell_the_classes_apart():
     X[:, [41, 70, 99]] += 3 * np.eye(3)[y]
     window = filled(X[:300], y[:300], 256, step=30)
     assert set(window.columns[:3]) == {41, 70, 99}
-    assert np.mean(window.vote(scaled(X[300:]))[:, 0].argmax(axis=1) == y[300:]) > 0.6
+    assert np.mean(window.vote(scaled(X[300:])).neighbours[:, 0].argmax(axis=1) == y[300:]) > 0.6
 
 
 def test_a_class_that_is_absent_from_the_window_does_not_hide_the_telling_column():
@@ -73,14 +74,14 @@ def test_a_class_that_is_absent_from_the_window_does_not_hide_the_telling_column
 def test_extending_leaves_the_old_window_as_it_was():
     X, y = noise(30, 3)
     window, query = filled(X, np.minimum(y, 1), 20), np.full((1, 3), 9, np.float32)
-    before = window.vote(query)
+    before = window.vote(query).neighbours
     longer = window.extended(query, np.array([[[0, 0, 1]]], np.float32), np.ones(1))
-    assert longer.vote(query)[0, 0, 2] > 0.99
-    assert_array_equal(window.vote(query), before)
+    assert longer.vote(query).neighbours[0, 0, 2] > 0.99
+    assert_array_equal(window.vote(query).neighbours, before)
 
 
 def test_settling_rescales_the_older_rows_too():
     X, y = noise(20, 3)
     window = filled(X, y, 20)
     window.settle(X[:0], lambda values: scaled(100 + values), 20)
-    assert_array_equal(window.vote(scaled(100 + X))[:, 0].argmax(axis=1), y)
+    assert_array_equal(window.vote(scaled(100 + X)).neighbours[:, 0].argmax(axis=1), y)

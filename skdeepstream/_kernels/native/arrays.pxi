@@ -56,9 +56,13 @@ cdef inline const void *data_or_null(object array, int kind, count size) except?
     return NULL if array is None else data(array, kind, size)
 
 
+cdef inline int float_kind(object array) except -1:
+    return F32 if cnp.PyArray_TYPE(<cnp.ndarray?>array) == F32 else F64
+
+
 cdef inline object ordered(object array, int kind):
     """``array`` itself, or a copy that has this type and C's order."""
-    return cnp.PyArray_FROM_OTF(array, kind, cnp.NPY_ARRAY_IN_ARRAY)
+    return cnp.PyArray_FROM_OTF(array, kind, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
 
 
 cdef inline cnp.ndarray empty(int kind, count n, count m=ANY, count k=ANY):

@@ -1,10 +1,10 @@
-# From rows to a network's inputs. The references are in ``host_kernels.py``.
+# From rows to a network's inputs. The references are in ``feature_kernels.py``.
 
 
 def ramps(values, columns, coding):
     """``Backend.ramps``."""
     cdef count n_rows = length(values), n_columns = length(values, 1), n = length(columns), i, j
-    cdef bint is_single = cnp.PyArray_TYPE(<cnp.ndarray>values) == F32
+    cdef bint is_single = float_kind(values) == F32
     values, coding = ordered(values, F32 if is_single else F64), ordered(coding, F64)
     cdef const char *cells = <const char *>data(
         values, F32 if is_single else F64, n_rows * n_columns
@@ -28,7 +28,7 @@ def ramps(values, columns, coding):
 
 
 def cell_keys(values, columns, parts, rounding, uint64_t mixer, int column_bits):
-    """``HostKernels.cell_keys``."""
+    """``FeatureKernels.cell_keys``."""
     values = ordered(values, F64)
     cdef count n_rows = length(values), n_columns = length(values, 1), n = length(columns), i, j
     cdef const double *cells = <const double *>data(values, F64, n_rows * n_columns)
@@ -77,7 +77,7 @@ cdef inline count place_of(int64_t key, const int64_t *known, count n) noexcept 
 
 
 def find_slots(matrix, words, known_keys, known_slots, int column_bits):
-    """``HostKernels.find_slots``."""
+    """``FeatureKernels.find_slots``."""
     cdef count n_rows = length(matrix), n = length(matrix, 1), n_known = length(known_keys)
     cdef const int64_t *keys = <const int64_t *>data(matrix, I64, n_rows * n)
     cdef const int64_t *known = <const int64_t *>data(known_keys, I64, max(n_known, 1))
@@ -111,7 +111,7 @@ def find_slots(matrix, words, known_keys, known_slots, int column_bits):
 
 
 def distinct(array):
-    """``HostKernels.distinct``."""
+    """``FeatureKernels.distinct``."""
     cdef count n = length(array), i, n_found = 0
     cdef const int64_t *values = <const int64_t *>data(array, I64, n)
     cdef int bits = 1
@@ -137,7 +137,7 @@ def distinct(array):
 
 
 def target_encodings(matrix, sums, faded_at, int64_t today, horizons, float prior, float gain):
-    """``HostKernels.target_encodings``."""
+    """``FeatureKernels.target_encodings``."""
     cdef count n_rows = length(matrix), n = length(matrix, 1), n_slots = length(faded_at)
     cdef count n_horizons = length(horizons), i, h
     cdef const int64_t *slots = <const int64_t *>data(matrix, I64, n_rows * n)

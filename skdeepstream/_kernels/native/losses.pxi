@@ -60,7 +60,7 @@ cdef void inplace_softmax(count n, count m, float *z) noexcept nogil:
 
 
 def probabilities(scores):
-    """``HostKernels.probabilities``."""
+    """``StackingKernels.probabilities``."""
     cdef cnp.ndarray out = cnp.PyArray_FROM_OTF(
         scores, F32, cnp.NPY_ARRAY_CARRAY | cnp.NPY_ARRAY_FORCECAST | cnp.NPY_ARRAY_ENSURECOPY
     )

@@ -1,4 +1,4 @@
-"""Kernels that always run on the host: keys, target encodings and the neighbour vote.
+"""Kernels for keys, slots and target encodings, which always run on the host.
 
 These are the references for the compiled ones. Sparse rows are three arrays: see ``Bags``.
 """
@@ -8,10 +8,9 @@ from typing import TypeAlias
 import numpy as np
 
 BagArrays: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
-_BLOCK = 65_536  # values in a temporary that stays in the cache
 
 
-class HostKernels:
+class FeatureKernels:
     @staticmethod
     def cell_keys(
         values: np.ndarray,
@@ -90,33 +89,3 @@ class HostKernels:
         fading = np.exp(ages / horizons, dtype=np.float32) * (matrix >= 0)[..., None]
         faded = sums.take(matrix, axis=0) * fading[..., None, :]
         return np.arcsinh(gain * faded[..., 1, :] / (faded[..., 0, :] + prior))
-
-    @staticmethod
-    def vote_shares(
-        queries: np.ndarray,
-        columns: np.ndarray,
-        keys: np.ndarray,
-        relevance: np.ndarray,
-        priors: np.ndarray,
-        least_distance: float,
-        power: int,
-    ) -> np.ndarray:
-        """Of each of the rows ``keys.T`` in the vote on each query. They add up to 1, and go as
-        ``priors * (least_distance + relevance @ sqrt(|query[columns] - key|)) ** -power``."""
-        queries, size = queries.take(columns, axis=1), 1 + _BLOCK // (keys.size + 1)
-        shares = np.empty((len(queries), len(priors)), np.float32)
-        for start in range(0, len(queries), size):
-            gaps = queries[start : start + size, :, None] - keys
-            np.matmul(
-                relevance, np.sqrt(np.abs(gaps, gaps), gaps), out=shares[start : start + size]
-            )
-        shares = priors * np.exp(-power * np.log(shares + least_distance))
-        totals = shares.sum(axis=1, keepdims=True)
-        return shares / np.where(totals, totals, 1)
-
-    @staticmethod
-    def probabilities(scores: np.ndarray) -> np.ndarray:
-        """The softmax along the last axis, in float32."""
-        scores = scores.astype(np.float32, copy=False)
-        powers = np.exp(scores - scores.max(axis=-1, keepdims=True, initial=-np.inf))
-        return powers / powers.sum(axis=-1, keepdims=True)
