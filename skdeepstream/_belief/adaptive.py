@@ -1,6 +1,6 @@
 """The Adaptive DBN inside the loop: gather rows, teach them to the memory, discard them."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -200,7 +200,7 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
         ends = download(coder.knots)[[0, -1]]
         return drawn(download(rows), numbers, coder.categories, ends, rng), numbers
 
-    def category_keys(self, queue: list[Examples]) -> np.ndarray:
+    def category_keys(self, queue: Sequence[Examples]) -> np.ndarray:
         """Those of every category that it knows, or that waits here or in the loop's ``queue``."""
         keys = [student.coder.categories.tallies.keys for student in self.students]
         waiting = [rows.values for student in self.students for rows in student.waiting]

@@ -52,9 +52,11 @@ def recipe(
         slowing = min(1 + n_rows / _SLOWING_ROWS, _SLOWEST) * max(1, n_inputs / _FAN_IN)
         rate = _RATE / math.sqrt(slowing)
     to_units, to_outputs, damping = own.embedding_rates
+    # The early extra steps are for the keen network. The careful one takes them shorter.
+    patience = batch_size(settings, n_rows) / settings.batch_size if place else 1.0
     horizon = min(settings.averaging_rows, _AVERAGED_SHARE * n_rows)
     return Recipe(
-        rate=rate * own.rate,
+        rate=rate * own.rate * patience,
         embedding_rates=Rates(first_rate * to_units, first_rate * to_outputs, damping),
         decay=own.decay * settings.regularization * min(rate * own.rate, 0.1),
         corruption=settings.corruption,
