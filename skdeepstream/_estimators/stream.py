@@ -10,6 +10,7 @@ from .._data.reading import on_host
 from .._kernels import Array, Backend
 from .._state.parts import new_generator
 from .._stream.model import StreamModel
+from .._stream.observed import Observed
 from .._stream.weights import TypicalWeights
 from .base import Estimator
 from .parameters import (
@@ -222,6 +223,7 @@ class StreamEstimator(Estimator):
         declared: np.ndarray | None = None,
         order: np.ndarray | None = None,
         repeated: bool = False,
+        observed: Observed | None = None,
     ) -> None:
         """Feed checked rows to the model, piece by piece, in ``order`` if one is given."""
         rows, labels, weights, first_attributes = table
@@ -251,7 +253,8 @@ class StreamEstimator(Estimator):
             history = model.history
             if len(targets):
                 X = on_host(rows, piece, backend)
-                model.learn(X, targets, piece_weights, n_classes, repeated)
+                earlier = None if observed is None else observed[piece]
+                model.learn(X, targets, piece_weights, n_classes, repeated, earlier)
                 drifted = drifted or model.drifted
             self._keep(model, first_attributes)
             self._close_piece(known)

@@ -22,6 +22,7 @@ from .gate import Gate
 from .learner import Learner, Update
 from .monitor import Monitor
 from .novelty import NoveltyDetector
+from .observed import Observed, Observer
 
 _ROWS_PER_WAITING_ROW = 32  # learned before one more may wait: early rows each change a lot
 _MOST_REMEMBERED = 2**17  # values, of the rows whose forecast is kept until they are learned
@@ -47,6 +48,10 @@ class StreamModel(Part, kind="stream_model"):
     """
 
     _latest: tuple[Any, Any] = None, None  # see ``_remembered``
+    observer: Observer | None = None  # it comes with the first observed row
+    # The queue holds only rows that were observed, or only others. Of the first kind, this says
+    # which can be evidence of a drift.
+    waiting_tests: Sequence[np.ndarray] = ()
 
     def __init__(self, learner: Learner, head: Head, settings: LoopSettings) -> None:
         n_columns = len(learner.kinds)
@@ -138,6 +143,19 @@ class StreamModel(Part, kind="stream_model"):
         offsets = np.stack([each.quantiles(own, levels) for each, own in pairs], axis=1)
         return forecast.scores[..., None] + offsets
 
+    def observe(self, rows: Rows) -> Observed:
+        """Take note of rows that have just been answered, and give what ``learn`` will need."""
+        forecast = self._remembered(rows)[0] if self.n_labelled else None
+        if (kinds := self._kinds(rows)) is not self.learner.kinds:
+            with rolled_back_on_failure(self):
+                self._flush()
+                self._make_room(kinds, self.head.n_classes)
+        self.observer = self.observer or Observer()
+        numbers = self.observer.take_numbers(len(rows))
+        self.column_drift.follow(rows.values, self.learner.kinds)
+        self._follow_novelty(rows, numbers, np.full(len(rows), self.n_rows > 0))
+        return Observed.of(numbers, forecast, self.monitor.class_rows)
+
     def learn(
         self,
         rows: Rows,
@@ -145,18 +163,22 @@ class StreamModel(Part, kind="stream_model"):
         weights: np.ndarray | None,
         n_classes: int,
         repeated: bool = False,
+        observed: Observed | None = None,
     ) -> None:
         """Learn a piece, which does not run past the end of a chunk; or raise and change nothing.
 
         ``rows`` may be the caller's own memory. ``n_classes`` never falls, and counts declared
         classes too. ``repeated`` marks a later pass of ``fit``, whose errors prove nothing.
+        ``observed`` is what ``observe`` gave for these rows, if their labels are late.
         """
         targets = targets.astype(np.float64).reshape(len(targets), -1)
         weights = np.ones(len(rows)) if weights is None else weights.copy()
         new, kinds = Examples(rows.values.copy(), rows.words, targets, weights), self._kinds(rows)
         is_usual = kinds is self.learner.kinds and n_classes == self.head.n_classes
+        if self.waiting and (observed is None) == bool(self.waiting_tests):
+            is_usual = False  # the queue holds rows of the other sort
         if is_usual and not repeated and self._can_wait(new):
-            self._enqueue(new)  # in one assignment, so there is nothing to undo
+            self._enqueue(new, observed)  # in one assignment, so there is nothing to undo
             return
         with rolled_back_on_failure(self):
             if repeated or not is_usual:
@@ -165,7 +187,10 @@ class StreamModel(Part, kind="stream_model"):
             start, drifted = 0, False
             while start < len(new):
                 stop = int(min(start + self.learner.longest_piece(), len(new)))
-                self._enqueue(new if stop - start == len(new) else new[start:stop])
+                if stop - start == len(new):
+                    self._enqueue(new, observed)
+                else:
+                    self._enqueue(new[start:stop], observed and observed[start:stop])
                 self._flush(repeated)
                 start, drifted = stop, drifted or self.monitor.drifted
             self.monitor.drifted = drifted
@@ -208,19 +233,28 @@ class StreamModel(Part, kind="stream_model"):
             )
             self.stacker = Stacker(head.n_pieces(self.learner.n_experts))
 
-    def _enqueue(self, new: Examples) -> None:
+    def _enqueue(self, new: Examples, observed: Observed | None) -> None:
         """Predict the rows as ``predict`` would, and let the next prediction see them."""
-        window, forecasts = self.window, self.waiting_forecasts
-        if window is not None:  # without it nothing changes, and the queue is predicted at once
+        head, window = self.head, self.window
+        forecasts, tests = self.waiting_forecasts, self.waiting_tests
+        # Without a window nothing changes, and the queue is predicted at once.
+        if window is not None or observed is not None:
             forecast, outline = self._remembered(new.rows)
-            assert outline is not None
-            observations = self.head.observations(self.head.truth(new.targets), forecast.base)
-            window = window.extended(outline, observations, self.gate.relative(new.weights))
+            if window is not None and outline is not None:
+                observations = head.observations(head.truth(new.targets), forecast.base)
+                window = window.extended(outline, observations, self.gate.relative(new.weights))
+            if observed is not None:
+                classes = head.classes_of(new.targets), self.monitor.class_rows
+                forecast, is_test = (self.observer or Observer()).recall(
+                    observed, forecast, *classes, self.learner.keeps_rows
+                )
+                tests = (*tests, is_test)
             forecasts = (*forecasts, forecast)
         vars(self).update(
             window=window,
             waiting=(*self.waiting, new),
             waiting_forecasts=forecasts,
+            waiting_tests=tests,
             n_waiting=self.n_waiting + len(new),
         )
 
@@ -237,7 +271,8 @@ class StreamModel(Part, kind="stream_model"):
             return
         new, n_arrived = Examples.joined(self.waiting), len(self.waiting[-1])
         forecast = Forecast.joined(self.waiting_forecasts or [self.forecast(new.rows)])
-        self.waiting, self.waiting_forecasts, self.n_waiting = (), (), 0
+        tests, were_observed = self.waiting_tests, bool(self.waiting_tests)
+        self.waiting, self.waiting_forecasts, self.waiting_tests, self.n_waiting = (), (), (), 0
         head, was_trained = self.head, self.n_labelled > 0
         self.n_labelled, self._latest = self.n_labelled + len(new), (None, None)
 
@@ -248,12 +283,14 @@ class StreamModel(Part, kind="stream_model"):
         if not was_trained and not head.n_quantiles:
             errors = np.ones(len(new))  # no class was known, so none could have been predicted
         is_test = self.learner.is_test(new) & (was_trained and not repeated)
+        if were_observed:
+            is_test &= np.concatenate(tests)
         n_since_drift, n_since = self.monitor.record(errors, wrong, classes, weights * is_test)
-        if not repeated:
+        if not repeated and not were_observed:
             self.column_drift.follow(new.values, self.learner.kinds)
-        if is_new.any():
+        if is_new.any() and not were_observed:
             self._follow_novelty(new.rows[is_new], classes[is_new], is_test[is_new])
-        elif weights.any():
+        elif weights.any() and not is_new.any():
             self.novelty_detector.learner_changed()
         if was_trained:
             self._learn_from_forecast(forecast, truth, weights, is_new)
@@ -311,6 +348,8 @@ class StreamModel(Part, kind="stream_model"):
         )
         if has_leapt and self.window is not None:
             self.window.observations = np.zeros_like(self.window.observations)
+        if has_leapt and self.observer is not None:
+            self.observer.concept_changed(0)
         earlier, stored = stored[: len(stored) - len(new)], stored[len(stored) - len(new) :]
         ends_chunk = monitor.chunk_rows >= self.settings.chunk_size
         return Update(
@@ -395,7 +434,7 @@ class StreamModel(Part, kind="stream_model"):
         With ``keep_rows`` it predicts exactly as this does. Without, it holds no training row.
         """
         frozen = shallow_copy(self)
-        frozen.waiting, frozen.waiting_forecasts = (), ()
+        frozen.waiting, frozen.waiting_forecasts, frozen.waiting_tests = (), (), ()
         frozen.column_drift = self.column_drift.frozen()
         frozen.novelty_detector.freeze(keep_rows)
         if not keep_rows:
