@@ -67,6 +67,11 @@ class StreamClassifier(Classifier, StreamEstimator):
             self._learn(Table(rows, labels, weights, first_attributes), backend, declared)
         return self
 
+    def _keep(self, model: Any, first_attributes: dict[str, Any]) -> None:
+        super()._keep(model, first_attributes)
+        if "_classes" not in self.__dict__:  # the first rows may only have been observed
+            self._classes = _NONE
+
     def _probabilities_by_number(self, model: Any, rows: Any) -> np.ndarray:
         return model.answers(rows)
 

@@ -12,7 +12,7 @@ from .._stacking.conformal import Conformal
 from .._stacking.stacker import Stacker
 from .._stacking.window import Window
 from .._state.axes import every_part, grown, reindex
-from .._state.parts import Part, duplicate, shallow_copy
+from .._state.parts import Part, altered, duplicate, shallow_copy
 from .._state.rollback import rolled_back_on_failure
 from . import imputation
 from .column_drift import ColumnDrift
@@ -221,7 +221,8 @@ class StreamModel(Part, kind="stream_model"):
         self._latest = None, None
         head, is_first = self.head, not self.head.n_classes and n_classes
         if n_classes > head.n_classes:
-            reindex(self, "class", grown(head.n_classes, n_classes))
+            # No class changes its number, and the detector must keep those of observed rows.
+            reindex(altered(self, novelty_detector=None), "class", grown(head.n_classes, n_classes))
         self.learner.adopt(kinds, head)
         if is_first and head.n_quantiles:
             self.conformal = [Conformal() for _ in range(n_classes)]

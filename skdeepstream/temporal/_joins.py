@@ -1,0 +1,125 @@
+"""The two ways to keep rows for an estimator, and to teach it them when their labels have come."""
+
+import copy
+from collections.abc import Container
+from typing import Any
+
+import numpy as np
+
+from .._data.classes import Classes, read_labels
+from .._data.containers import as_rows, count_rows, to_host
+from .._data.reading import block_slices, on_host
+from .._data.targets import count_targets, read_numbers
+from .._estimators.stream import StreamEstimator, Table
+from .._kernels import get_backend
+from ..compat._kinds import kind_of
+from . import _records
+from ._pending import Entry
+
+_HOST = get_backend("cpu")
+
+
+class PlainJoin:
+    """For any estimator with ``partial_fit``, which gets the rows back as they came."""
+
+    def __init__(self, estimator: Any) -> None:
+        self.estimator = estimator
+        self.n_learned = 0  # of the rows of the last ``teach``, even if it failed
+
+    def observe(self, X: Any, n_ids: int, n_before: int, last: Entry | None) -> list[Entry]:
+        """``n_before`` rows were observed earlier, and ``last`` is the newest that is pending."""
+        rows = as_rows(to_host(X))
+        require_one_id_a_row(count_rows(rows), n_ids)
+        if not n_ids:
+            return []
+        layout, records = _records.split(rows, last and last.layout)
+        entries = [Entry(layout, each, n_before + i, None) for i, each in enumerate(records)]
+        if last is not None and layout is not last.layout:
+            _records.joined([last, entries[0]])  # refuses other columns now, and not when labelled
+        return entries
+
+    def check(self, y: Any) -> None:
+        """Refuse labels that could not be learned, as far as that can be told beforehand."""
+        if kind_of(self.estimator) != "classifier" or count_targets(y) > 1:
+            read_numbers(y)
+            return
+        labels, known = read_labels(y, _HOST), getattr(self.estimator, "classes_", None)
+        if known is not None:
+            Classes().including(np.asarray(known), len(known)).including(labels, 2**62)
+
+    def teach(self, entries: list[Entry], y: Any, weights: Any, classes: Any) -> None:
+        given = {"sample_weight": weights, "classes": classes}
+        options = {name: value for name, value in given.items() if value is not None}
+        self.estimator.partial_fit(_records.joined(entries), y, **options)
+        self.n_learned = len(entries)
+
+    def snapshot(self, keep_rows: bool, pending: Container[int]) -> Any:
+        if hasattr(self.estimator, "snapshot"):
+            return self.estimator.snapshot(keep_rows=keep_rows)
+        return copy.deepcopy(self.estimator)
+
+
+class ForecastJoin(PlainJoin):
+    """For our own estimators, which also get back what they thought of each row."""
+
+    def observe(self, X: Any, n_ids: int, n_before: int, last: Entry | None) -> list[Entry]:
+        estimator, entries = self.estimator, []
+        backend = estimator._backend_for_learning()
+        with backend.scope():
+            rows, first_attributes = estimator._read_training_rows(X, backend)
+            require_one_id_a_row(rows.shape[0], n_ids)
+            if not n_ids:
+                return []
+            model = estimator._model_for_learning(rows.shape[1], backend)
+            for part in block_slices(*rows.shape):
+                block = on_host(rows, part, backend)
+                observed = model.observe(block)
+                estimator._keep(model, first_attributes)
+                layout, records = _records.packed(block, observed)
+                each = zip(records, observed.numbers.tolist(), strict=True)
+                entries += [Entry(layout, record, number, None) for record, number in each]
+        return entries
+
+    def check(self, y: Any) -> None:
+        estimator = self.estimator
+        backend = estimator._backend_for_learning()
+        _, labels, _ = estimator._read_targets(np.arange(len(y)), y, None, backend)
+        if len(labels):
+            estimator._open_call(labels, None)
+
+    def teach(self, entries: list[Entry], y: Any, weights: Any, classes: Any) -> None:
+        estimator = self.estimator
+        backend = estimator._backend_for_learning()
+        with backend.scope():
+            # In place of the rows go their places, of which those of weight zero are left out.
+            places = np.arange(len(entries))
+            kept, labels, weights = estimator._read_targets(places, y, weights, backend)
+            declared = None if classes is None else read_labels(classes, backend, "classes")
+            rows, observed = _records.unpacked(entries, len(estimator._schema.kinds))
+            if len(kept) < len(entries):
+                rows, observed = rows[kept], observed[kept]
+            n_before = estimator.n_samples_seen_
+            try:
+                table = Table(rows, labels, weights, {})
+                estimator._learn(table, backend, declared, observed=observed)
+            finally:  # the chunks before a diverging one are kept
+                n_done = estimator.n_samples_seen_ - n_before
+                self.n_learned = len(entries) if n_done == len(kept) else n_done and kept[n_done]
+
+    def snapshot(self, keep_rows: bool, pending: Container[int]) -> Any:
+        """Less the pending rows among those that ``novelty`` compares with."""
+        frozen = self.estimator.snapshot(keep_rows)
+        if (distances := frozen._model.novelty_detector.distances) is not None:
+            for store in (distances.landmarks, distances.sample):
+                numbers = store.labels.tolist()
+                store.keep(np.flatnonzero([n not in pending for n in numbers]))
+        return frozen
+
+
+def join_for(estimator: Any) -> PlainJoin:
+    return (ForecastJoin if isinstance(estimator, StreamEstimator) else PlainJoin)(estimator)
+
+
+def require_one_id_a_row(n_rows: int, n_ids: int) -> None:
+    if n_rows != n_ids:
+        raise ValueError(f"X has {n_rows} rows, but there are {n_ids} ids. Pass one id a row.")
