@@ -49,9 +49,9 @@ class StreamModel(Part, kind="stream_model"):
 
     _latest: tuple[Any, Any] = None, None  # see ``_remembered``
     observer: Observer | None = None  # it comes with the first observed row
-    # The queue holds only rows that were observed, or only others. Of the first kind, this says
-    # which can be evidence of a drift.
-    waiting_tests: Sequence[np.ndarray] = ()
+    # The queue holds only rows that were observed, or only others. Of the first kind, these are
+    # the answers that the model gave when their labels came.
+    waiting_answers: Sequence[np.ndarray] = ()
 
     def __init__(self, learner: Learner, head: Head, settings: LoopSettings) -> None:
         n_columns = len(learner.kinds)
@@ -154,7 +154,7 @@ class StreamModel(Part, kind="stream_model"):
         numbers = self.observer.take_numbers(len(rows))
         self.column_drift.follow(rows.values, self.learner.kinds)
         self._follow_novelty(rows, numbers, np.full(len(rows), self.n_rows > 0))
-        return Observed.of(numbers, forecast, self.monitor.class_rows)
+        return Observed.of(numbers, forecast)
 
     def learn(
         self,
@@ -175,7 +175,7 @@ class StreamModel(Part, kind="stream_model"):
         weights = np.ones(len(rows)) if weights is None else weights.copy()
         new, kinds = Examples(rows.values.copy(), rows.words, targets, weights), self._kinds(rows)
         is_usual = kinds is self.learner.kinds and n_classes == self.head.n_classes
-        if self.waiting and (observed is None) == bool(self.waiting_tests):
+        if self.waiting and (observed is None) == bool(self.waiting_answers):
             is_usual = False  # the queue holds rows of the other sort
         if is_usual and not repeated and self._can_wait(new):
             self._enqueue(new, observed)  # in one assignment, so there is nothing to undo
@@ -237,7 +237,7 @@ class StreamModel(Part, kind="stream_model"):
     def _enqueue(self, new: Examples, observed: Observed | None) -> None:
         """Predict the rows as ``predict`` would, and let the next prediction see them."""
         head, window = self.head, self.window
-        forecasts, tests = self.waiting_forecasts, self.waiting_tests
+        forecasts, fresh = self.waiting_forecasts, self.waiting_answers
         # Without a window nothing changes, and the queue is predicted at once.
         if window is not None or observed is not None:
             forecast, outline = self._remembered(new.rows)
@@ -245,17 +245,15 @@ class StreamModel(Part, kind="stream_model"):
                 observations = head.observations(head.truth(new.targets), forecast.base)
                 window = window.extended(outline, observations, self.gate.relative(new.weights))
             if observed is not None:
-                classes = head.classes_of(new.targets), self.monitor.class_rows
-                forecast, is_test = (self.observer or Observer()).recall(
-                    observed, forecast, *classes, self.learner.keeps_rows
-                )
-                tests = (*tests, is_test)
+                fresh, classes = (*fresh, forecast.answers), head.classes_of(new.targets)
+                observer = self.observer or Observer()
+                forecast = observer.recall(observed, forecast, classes, self.learner.keeps_rows)
             forecasts = (*forecasts, forecast)
         vars(self).update(
             window=window,
             waiting=(*self.waiting, new),
             waiting_forecasts=forecasts,
-            waiting_tests=tests,
+            waiting_answers=fresh,
             n_waiting=self.n_waiting + len(new),
         )
 
@@ -272,8 +270,8 @@ class StreamModel(Part, kind="stream_model"):
             return
         new, n_arrived = Examples.joined(self.waiting), len(self.waiting[-1])
         forecast = Forecast.joined(self.waiting_forecasts or [self.forecast(new.rows)])
-        tests, were_observed = self.waiting_tests, bool(self.waiting_tests)
-        self.waiting, self.waiting_forecasts, self.waiting_tests, self.n_waiting = (), (), (), 0
+        fresh, were_observed = self.waiting_answers, bool(self.waiting_answers)
+        self.waiting, self.waiting_forecasts, self.waiting_answers, self.n_waiting = (), (), (), 0
         head, was_trained = self.head, self.n_labelled > 0
         self.n_labelled, self._latest = self.n_labelled + len(new), (None, None)
 
@@ -284,9 +282,14 @@ class StreamModel(Part, kind="stream_model"):
         if not was_trained and not head.n_quantiles:
             errors = np.ones(len(new))  # no class was known, so none could have been predicted
         is_test = self.learner.is_test(new) & (was_trained and not repeated)
-        if were_observed:
-            is_test &= np.concatenate(tests)
+        second_opinion = shallow_copy(self.monitor) if were_observed else None
         n_since_drift, n_since = self.monitor.record(errors, wrong, classes, weights * is_test)
+        if second_opinion is not None:
+            # Old answers go on missing after the model has caught up. That is a drift to report,
+            # but only the misses of today's model can show that what it knows is untrue.
+            wrong = head.judge(np.concatenate(fresh), truth)[1]
+            n_since = second_opinion.record(errors, wrong, classes, weights * is_test)[1]
+            self.monitor.change_test = second_opinion.change_test
         if not repeated and not were_observed:
             self.column_drift.follow(new.values, self.learner.kinds)
         if is_new.any() and not were_observed:
@@ -435,7 +438,7 @@ class StreamModel(Part, kind="stream_model"):
         With ``keep_rows`` it predicts exactly as this does. Without, it holds no training row.
         """
         frozen = shallow_copy(self)
-        frozen.waiting, frozen.waiting_forecasts, frozen.waiting_tests = (), (), ()
+        frozen.waiting, frozen.waiting_forecasts, frozen.waiting_answers = (), (), ()
         frozen.column_drift = self.column_drift.frozen()
         frozen.novelty_detector.freeze(keep_rows)
         if not keep_rows:

@@ -21,7 +21,6 @@ class Observed(RowTable, kind="observed"):
 
     numbers: np.ndarray
     n_classes: np.ndarray  # that the forecast knew; 0 if the model could not answer yet
-    class_rows: np.ndarray  # how many rows of each class had been learned
     answers: np.ndarray
     scores: np.ndarray
     evidence: np.ndarray
@@ -29,15 +28,14 @@ class Observed(RowTable, kind="observed"):
     encodings: np.ndarray
 
     @classmethod
-    def of(cls, numbers: np.ndarray, forecast: Forecast | None, class_rows: np.ndarray) -> Self:
+    def of(cls, numbers: np.ndarray, forecast: Forecast | None) -> Self:
         n_rows = len(numbers)
         if forecast is None:
             flat, deep = np.zeros((n_rows, 0), np.float32), np.zeros((n_rows, 0, 0), np.float32)
-            return cls(numbers, np.zeros(n_rows, np.int64), flat, flat, flat, deep, deep, deep)
+            return cls(numbers, np.zeros(n_rows, np.int64), flat, flat, deep, deep, deep)
         return cls(
             numbers,
-            np.full(n_rows, len(class_rows)),
-            class_rows[None].repeat(n_rows, axis=0).astype(np.float32),
+            np.full(n_rows, forecast.answers.shape[1]),
             forecast.answers,
             forecast.scores,
             forecast.evidence,
@@ -71,10 +69,9 @@ class Observer(Part, kind="observer"):
         old: Observed,
         fresh: Forecast,
         classes: np.ndarray,
-        class_rows: np.ndarray,
         stores_encodings: bool,
-    ) -> tuple[Forecast, np.ndarray]:
-        """The forecast to learn from, and which rows' misses can be evidence of a drift.
+    ) -> Forecast:
+        """The forecast to learn from, for rows of these ``classes``.
 
         It is the old one but for its ``base``. The window and the target's level correct today's
         networks by that, and would count an error twice if the networks had already unlearned it.
@@ -82,12 +79,12 @@ class Observer(Part, kind="observer"):
         is_readable = (old.n_classes > 0) & (old.numbers >= self.first_readable)
         is_current = is_readable & (old.numbers >= self.first_current)
         evidence = _mixed(is_readable, old.evidence, fresh.evidence)
-        is_newer = np.arange(len(class_rows)) >= old.n_classes[:, None]
+        is_newer = np.arange(fresh.answers.shape[1]) >= old.n_classes[:, None]
         evidence[:, 0][is_newer & is_readable[:, None]] = _IMPOSSIBLE
         # Blank evidence teaches the stacker nothing. It would otherwise learn to correct errors
         # from before a change, which the networks no longer make.
         evidence[~is_current | (classes >= old.n_classes), 1:] = 0
-        forecast = Forecast(
+        return Forecast(
             _mixed(is_readable, old.answers, fresh.answers),
             fresh.base,
             _mixed(is_readable, old.scores, fresh.scores),
@@ -95,9 +92,6 @@ class Observer(Part, kind="observer"):
             _mixed(is_readable, old.quantiles, fresh.quantiles),
             _mixed(is_current & stores_encodings, old.encodings, fresh.encodings),
         )
-        # Missing a class that was mostly learned afterwards does not make today's model untrue.
-        n_then = _resized(old.class_rows, fresh.answers.shape)[np.arange(len(classes)), classes]
-        return forecast, is_current & (2 * n_then >= class_rows[classes])
 
 
 def _mixed(is_old: np.ndarray, old: np.ndarray, fresh: np.ndarray) -> np.ndarray:
