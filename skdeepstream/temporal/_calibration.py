@@ -1,0 +1,57 @@
+"""Quantiles that are calibrated on the errors of true forecasts.
+
+The regressor's own calibration is too hopeful here: when it is taught a row, it has already met
+other rows of that date. So each row is forecast as it arrives, and its *position* is kept: where
+its target fell among a few of the regressor's quantiles, the *knots*. A level's quantile of the
+recent positions, mapped back through a new row's knots, is that row's quantile.
+"""
+
+from typing import Any
+
+import numpy as np
+from scipy.special import logit
+
+_LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
+_DEFAULT_KNOTS = 0.7 * logit(_LEVELS)  # for errors whose mean size is about 1
+_NARROWEST = 0.05 * _DEFAULT_KNOTS  # added to the knots, so that no two are equal
+_SAMPLE_ROWS, _ROWS_A_TIME = 4096, 64  # so a sample spans many dates, however wide the panel is
+
+
+def knots_of(regressor: Any, table: Any) -> np.ndarray:
+    """Of shape (rows, 5), ascending. Any regressor has some, if only around its prediction."""
+    if hasattr(regressor, "predict_quantiles"):
+        knots = np.asarray(regressor.predict_quantiles(table, _LEVELS))
+        if np.isfinite(knots).all():
+            return np.sort(knots) + _NARROWEST
+    return np.asarray(regressor.predict(table)).reshape(-1, 1) + _DEFAULT_KNOTS
+
+
+def positions_among(knots: np.ndarray, targets: np.ndarray) -> np.ndarray:
+    """0 at the first knot, 1 at the second, and so on in straight lines."""
+    rows, gaps = np.arange(len(knots)), (knots[:, 1:-1] < targets[:, None]).sum(axis=1)
+    return gaps + (targets - knots[rows, gaps]) / np.diff(knots)[rows, gaps]
+
+
+def at_positions(knots: np.ndarray, positions: np.ndarray) -> np.ndarray:
+    """Of shape (rows, positions)."""
+    gaps = np.clip(np.floor(positions), 0, knots.shape[1] - 2).astype(np.int64)
+    return knots[:, gaps] + (positions - gaps) * np.diff(knots)[:, gaps]
+
+
+def extended(sample: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """A sample of recent values, whose columns are each one's time, its lot and the value."""
+    if not len(values):
+        return sample
+    # The lots decide which of one time's rows stay, whatever order the series come in.
+    lots = np.random.default_rng([len(sample), *values[:1].view(np.uint64)]).random(len(values))
+    sample = np.concatenate([sample, np.column_stack([times, lots, values])])
+    sample = sample[np.lexsort((sample[:, 1], sample[:, 0]))]
+    ranks = np.arange(len(sample)) - sample[:, 0].searchsorted(sample[:, 0])
+    return sample[ranks < _ROWS_A_TIME][-_SAMPLE_ROWS:]
+
+
+def sample_quantiles(sample: np.ndarray, levels: np.ndarray) -> np.ndarray:
+    """Of an empty sample they are infinite, but for the median, which is 0."""
+    if not len(sample):
+        return np.where(levels == 0.5, 0, np.copysign(np.inf, levels - 0.5))
+    return np.quantile(sample[:, -1], levels, method="weibull")

@@ -1,0 +1,182 @@
+"""A row's known past as a baseline forecast, a scale, and columns for the regressor.
+
+Simple rules each forecast the row: a moving mean, alone or with the change that followed at this
+point of earlier seasons. The baseline weighs them by their recent errors in the row's own series
+(Bates and Granger, 1969). The scale is the baseline's recent error. Both are in the series' units,
+and the columns are measured from the baseline in scales, so all series look alike to the regressor.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .._data.clocks import wall_seconds
+from ._durations import DAY, HOUR, MINUTE, WEEK, YEAR, month_of, month_start, months_before
+from ._past import ERROR, TARGET, TIME, WINDOW, Known, Pasts
+
+FARTHEST = 30.0  # scales from the baseline, at which a column or a target is clipped
+# A series' two seasons, by its step: under 5 minutes, under a day, under a week, or longer.
+_STEPS = np.array([4.5 * MINUTE, 0.9 * DAY, 6 * DAY])
+_SEASONS = np.array([[HOUR, DAY], [DAY, WEEK], [WEEK, 52 * WEEK], [YEAR, np.inf]])
+_N_SEASONS_BACK = 5
+_MEAN_ROWS = 24
+# Each column weighs the latest values, the newest first: the last alone, a fast and a slow mean.
+_MEANS = np.array([0.0, 0.6, 0.9]) ** np.arange(_MEAN_ROWS)[:, None]
+_MEAN_TOTALS = _MEANS.cumsum(axis=0)
+_SLOWLY, _QUICKLY = 0.95 ** np.arange(WINDOW), 0.7 ** np.arange(WINDOW)
+_SHARPNESS = 6  # a rule that errs a tenth more than another gets about half its weight
+_LEAST_SCALE = 0.002  # of the level, for a series that has been forecast exactly
+
+LAG_NAMES = (
+    *(f"past_{n}" for n in (1, 2, 3)),
+    *(f"past_mean_{pace}" for pace in ("fast", "slow", "long")),
+    *(
+        f"past_season_{n}_{name}"
+        for n in (1, 2)
+        for name in ("from_last", "from_fast", "from_slow", "latest_change", "value", "error")
+    ),
+    *("past_error_last", "past_error_mean", "past_error_size", "past_error_year_ago"),
+    *("past_baseline", "past_nonzero_share", "past_log_count", "past_log_level", "past_log_lead"),
+    *("time_hour", "time_weekday", "time_day_of_year"),
+)
+
+
+class Description(NamedTuple):
+    baseline: np.ndarray  # NaN for a row with no known past
+    scale: np.ndarray  # 0 where its recent targets are all zero, or there are none
+    longest_gap: np.ndarray  # in seconds, between its series' recent rows
+    step: np.ndarray  # the usual seconds between its series' rows
+    lead: np.ndarray  # the seconds since its latest known target
+    n_known: np.ndarray
+    lags: np.ndarray  # (rows, len(LAG_NAMES))
+
+
+class Rules:
+    """The simple forecasts of rows that each have a known past. They use only targets."""
+
+    def __init__(self, pasts: Pasts, known: Known, times: np.ndarray, clock: str | None) -> None:
+        self.pasts, self.known, self.times, self.clock = pasts, known, times, clock
+        self.first, self.last = known.first[:, None], known.last[:, None]
+        self.recent_times, self.recent = self._window(TIME), self._window(TARGET)
+        self.lead = times - self.recent_times[:, 0]
+        self.gaps = np.sort(-np.diff(self.recent_times))
+        self.n_gaps = np.count_nonzero(self.gaps == self.gaps, axis=1)
+        # The lower quartile is moved neither by missing rows nor by one stray time.
+        self.step = np.where(self.n_gaps, _pick(self.gaps, self.n_gaps // 4), self.lead)
+        self.means, self.size = self._means(self.last)
+        seasons = _SEASONS[_STEPS.searchsorted(self.step)]
+        self.seasonal = [self._seasonal(season[:, None]) for season in seasons.T]
+        # A season that has not been seen yet repeats the rules before it.
+        forecasts = [self.means[:, 0, 1:]]
+        for columns, _ in self.seasonal:
+            forecasts.append(np.where(np.isnan(columns[:, 1:3]), forecasts[-1], columns[:, 1:3]))
+        self.forecasts = np.hstack(forecasts)
+
+    def _at(self, places: np.ndarray, column: int) -> np.ndarray:
+        """NaN for a place before the known past."""
+        values = self.pasts.records[np.maximum(places, self.first), column]
+        return np.where(places >= self.first, values, np.nan)
+
+    def _window(self, column: int) -> np.ndarray:
+        return self._at(self.last - np.arange(WINDOW), column)
+
+    def _means(self, places: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The three moving means up to each place, and the slow one of the absolute values."""
+        window, first = places[..., None] - np.arange(_MEAN_ROWS), self.first[..., None]
+        values = self.pasts.records[:, TARGET][np.maximum(window, first)] * (window >= first)
+        totals = _MEAN_TOTALS[np.clip(places - self.first, 0, _MEAN_ROWS - 1)]
+        totals[places < self.first] = np.nan
+        return values @ _MEANS / totals, np.abs(values) @ _MEANS[:, -1] / totals[..., -1]
+
+    def _wall(self, times: np.ndarray) -> np.ndarray:
+        if self.clock is None:
+            return times
+        distinct, inverse = np.unique(times, return_inverse=True)
+        return wall_seconds(distinct, self.clock)[inverse]
+
+    def _earlier(self, times: np.ndarray, seconds: np.ndarray) -> np.ndarray:
+        """By the local clock, which a change to summer time moves."""
+        elapsed = times[:, None] - seconds
+        return elapsed + (self._wall(times)[:, None] - seconds - self._wall(elapsed))
+
+    def _nearest(self, times: np.ndarray) -> np.ndarray:
+        """The known place within half a step of each time, or -1."""
+        slack = self.step[:, None] / 2
+        places = self.pasts.latest(times + slack, self.first, self.last)
+        return np.where(self._at(places, TIME) > times - slack, places, -1)
+
+    def _seasonal(self, season: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Five forecasts from the latest known seasons, and the row's place in the latest."""
+        if np.isinf(season).all():
+            return np.full((len(season), 5), np.nan), np.full(season.shape, -1)
+        season, slack = np.minimum(season, 1000 * YEAR), self.step[:, None] / 2
+        n_back = np.maximum(np.ceil((self.lead[:, None] - slack) / season), 1)
+        back = season * (n_back + np.arange(_N_SEASONS_BACK))
+        places = self._nearest(self._earlier(self.times, back))
+        origins = self._earlier(self.recent_times[:, 0], back) + slack
+        means, sizes = self._means(self.pasts.latest(origins, self.first, self.last))
+        values = self._at(places, TARGET)
+        growth = np.clip(np.where(sizes > 0, self.size / sizes, 1), 0.5, 2)
+        forecasts = self.means + (values[..., None] - means) * growth[..., None]
+        columns = [_trimmed_mean(forecasts), forecasts[:, 0, 1], values[:, 0]]
+        return np.column_stack(columns), places[:, :1]
+
+    def baseline(self) -> np.ndarray:
+        """It needs the rules' errors on the known past."""
+        errors = _mean(np.abs(self.pasts.recent_rule_errors(self.known)).swapaxes(1, 2), _SLOWLY)
+        weights = np.nan_to_num((errors.min(axis=1, keepdims=True) / errors) ** _SHARPNESS, nan=1)
+        return (weights * self.forecasts).sum(axis=1) / weights.sum(axis=1)
+
+    def description(self, baseline: np.ndarray) -> Description:
+        """It needs the baseline's errors on the known past."""
+        errors, n_known = self._window(ERROR), self.known.last - self.known.first + 1
+        level = _mean(np.abs(self.recent), _SLOWLY)
+        nonzero = _mean(np.sign(np.abs(self.recent)), _SLOWLY)
+        # Until a few errors are known, the level stands in for them.
+        n_errors = np.count_nonzero(errors == errors, axis=1)
+        scale = np.nan_to_num(_mean(np.abs(errors), _SLOWLY))
+        scale += level * (_LEAST_SCALE + 1 / (1 + n_errors) ** 2)
+        # For a series of mostly zeros, this makes a mean error about a standard deviation.
+        scale = np.where(level > 0, scale / np.sqrt(nonzero), 0)
+
+        wall = self._wall(self.times)
+        year_ago = self._nearest(months_before(wall, 12)[:, None] + (self.times - wall)[:, None])
+        centre = baseline[:, None]
+        amounts = [self.recent[:, :3] - centre, self.means[:, 0, 1:] - centre]
+        amounts.append(_mean(self.recent, np.ones(WINDOW)) - baseline)
+        for columns, place in self.seasonal:
+            amounts += [columns - centre, self._at(place, ERROR)]
+        amounts += [errors[:, 0], _mean(errors, _QUICKLY), _mean(np.abs(errors), _QUICKLY)]
+        amounts += [self._at(year_ago, ERROR), baseline]
+        lags = [
+            np.clip(np.nan_to_num(np.column_stack(amounts) / scale[:, None]), -FARTHEST, FARTHEST),
+            nonzero,
+            np.log(np.minimum(n_known, WINDOW)),
+            np.log(level),
+            np.log(self.lead / self.step),
+            wall % DAY / HOUR,
+            (wall // DAY + 3) % 7,  # 1970 began on a Thursday
+            (wall - month_start(month_of(wall) // 12 * 12)) // DAY,
+        ]
+        longest_gap = np.where(self.n_gaps, _pick(self.gaps, self.n_gaps - 1), self.step)
+        return Description(
+            baseline, scale, longest_gap, self.step, self.lead, n_known, np.column_stack(lags)
+        )
+
+
+def _pick(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
+    return rows[np.arange(len(rows)), places]
+
+
+def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    """Of the known values along the last axis; NaN if there are none."""
+    is_known = values == values
+    return np.where(is_known, values, 0) @ weights / (is_known @ weights)
+
+
+def _trimmed_mean(values: np.ndarray) -> np.ndarray:
+    """Along axis 1. Of three or more, the extremes are left out: they may be holidays."""
+    n_known = np.count_nonzero(values == values, axis=1, keepdims=True)
+    ranks, n_trimmed = np.arange(values.shape[1])[:, None], n_known > 2
+    is_kept = (ranks >= n_trimmed) & (ranks < n_known - n_trimmed)
+    return np.where(is_kept, np.sort(values, axis=1), 0).sum(axis=1) / is_kept.sum(axis=1)

@@ -1,0 +1,230 @@
+"""What a ``Forecaster`` has learned, and the path of a row: describe, forecast, wait, teach."""
+
+import copy
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from .._state.rollback import rolled_back_on_failure
+from ._calibration import at_positions, extended, knots_of, positions_among, sample_quantiles
+from ._columns import Columns, as_table, is_present, take
+from ._durations import Duration
+from ._history import describe, describe_and_add, drop_longest_silent
+from ._lags import FARTHEST, LAG_NAMES, Description
+from ._panel import Key, Panel, row_label
+from ._past import Past
+from ._shuffling import Batch, release, waits
+
+_PIECE_ROWS, _FIRST_PIECE_ROWS = 2000, 50  # forecast together, and then taught
+_PROVEN_VALUES = 100  # after so many, the regressor has settled what a column may hold
+_LARGEST_TARGET = 1e300
+
+
+class Layout(NamedTuple):
+    """The parameters that cannot change in mid-stream."""
+
+    by: list[str]
+    time: str
+    horizon: Duration
+
+
+class ForecastModel:
+    """The regressor learns ``(target - baseline) / scale``.
+
+    A row with no scale is *cold*: its series is new, or has lately been all zeros. It is forecast
+    by the targets of recent rows that were cold for the same reason.
+
+    Attributes are replaced and never changed, but for ``history`` and the regressor.
+    """
+
+    def __init__(self, regressor: Any, layout: Layout, first: Panel) -> None:
+        self.regressor, self.layout = regressor, layout
+        self.names, self.categorical, self.clock = first.names, first.categorical, first.clock
+        self.history: dict[Key, Past] = {}
+        self.waiting: list[Batch] = []
+        self.positions = np.zeros((0, 3))  # samples, as ``extended`` makes them
+        self.cold_targets = [np.zeros((0, 3)), np.zeros((0, 3))]  # of new series; after zeros
+        self.n_values_taught: dict[str, int] = {}
+        self.n_rows = self.n_warm = self.n_taught = self.n_dropped = 0
+        self.now, self.lowest = -np.inf, 0.0  # the latest time; the lowest forecast
+
+    def learn(self, panel: Panel, rows: np.ndarray, targets: np.ndarray, max_series: int) -> None:
+        """Learn these ``rows`` of the panel, which have ``targets``; or raise and change nothing."""
+        order = panel.times[rows].argsort(kind="stable")
+        rows, targets = rows[order], np.clip(targets[order], -_LARGEST_TARGET, _LARGEST_TARGET)
+        times, (by, time, horizon) = panel.times[rows], self.layout
+        description, pasts = describe_and_add(
+            self.history,
+            [panel.keys[row] for row in rows.tolist()],
+            times,
+            targets,
+            horizon,
+            self.clock,
+            lambda row: row_label(panel, rows[row], by, time),
+        )
+        warm = np.flatnonzero(description.scale)
+        with np.errstate(over="ignore"):
+            scaled = (targets - description.baseline)[warm] / description.scale[warm]
+        batch = Batch(
+            _columns(take(panel.covariates, rows[warm]), description.lags[warm]),
+            np.clip(scaled, -FARTHEST, FARTHEST),
+            times[warm] + waits(description, warm, self.n_warm),
+        )
+        scaled = np.clip(scaled / self._widening(description)[warm], -1e6, 1e6)
+        with rolled_back_on_failure(self):
+            self._learn_in_pieces(batch, times[warm], scaled, panel.library)
+        self.cold_targets = [
+            extended(sample, times[cold], targets[cold])
+            for sample, cold in zip(self.cold_targets, _cold(description), strict=True)
+        ]
+        self.n_rows += len(rows)
+        self.lowest = -np.inf if targets.min() < 0 else self.lowest
+        self.history.update(pasts)
+        self.n_dropped += drop_longest_silent(self.history, max_series)
+
+    def _learn_in_pieces(
+        self, batch: Batch, times: np.ndarray, outcomes: np.ndarray, library: str | None
+    ) -> None:
+        start = 0
+        while start < len(times):
+            stop = start + min(max(self.n_warm // 8, _FIRST_PIECE_ROWS), _PIECE_ROWS)
+            if not start and (stop < len(times) or not self.n_taught):
+                # A later piece may yet be refused, and a regressor cannot unlearn.
+                self.regressor = copy.deepcopy(self.regressor)
+            piece = slice(start, stop)
+            self._learn_piece(batch.take(piece), times[piece], outcomes[piece], library)
+            start = stop
+
+    def _learn_piece(
+        self, new: Batch, times: np.ndarray, outcomes: np.ndarray, library: str | None
+    ) -> None:
+        """Forecasting the rows also checks them, so that none is refused after it has waited."""
+        if self.n_taught:
+            knots = knots_of(self.regressor, as_table(new.columns, library, self.categorical))
+            self.positions = extended(self.positions, times, positions_among(knots, outcomes))
+        self.now, self.n_warm = max(self.now, float(times[-1])), self.n_warm + len(times)
+        # It cannot check a column that it hardly knows, so rows that use one are taught at once.
+        counts, is_urgent = dict(self.n_values_taught), np.zeros(len(times), bool)
+        for name, column in new.columns.items():
+            if (n_values := counts.get(name, 0)) < _PROVEN_VALUES:
+                present = is_present(column)
+                is_urgent |= present
+                counts[name] = n_values + int(present.sum())
+        new = new._replace(due=np.where(is_urgent, -np.inf, new.due))
+        due, self.waiting = release([*self.waiting, new], self.now)
+        if due is not None:
+            self.regressor.partial_fit(
+                as_table(due.columns, library, self.categorical), due.targets
+            )
+            self.n_taught += len(due.targets)
+        self.n_values_taught = counts
+
+    def _widening(self, description: Description) -> np.ndarray:
+        """Past the longest lead that its series' gaps make usual, a row's error is taken to grow
+        as that of a random walk does."""
+        horizon = self.layout.horizon.longest_seconds
+        usual = np.maximum(horizon - description.step, 0) + description.longest_gap
+        return np.sqrt(np.maximum(description.lead / usual, 1))
+
+    def _describe(self, panel: Panel) -> tuple[Description, np.ndarray, Any]:
+        """Also the rows that are not cold, and their table if the regressor can forecast them."""
+        description = describe(
+            self.history, panel.keys, panel.times, self.layout.horizon, self.clock
+        )
+        warm = np.flatnonzero(description.scale)
+        if not (self.n_taught and len(warm)):
+            return description, warm, None
+        columns = _columns(take(panel.covariates, warm), description.lags[warm])
+        return description, warm, as_table(columns, panel.library, self.categorical)
+
+    def means(self, panel: Panel) -> np.ndarray:
+        description, warm, table = self._describe(panel)
+        means = description.baseline
+        if table is not None:
+            means[warm] += description.scale[warm] * np.ravel(self.regressor.predict(table))
+        for sample, cold in zip(self.cold_targets, _cold(description), strict=True):
+            means[cold] = sample[:, -1].mean() if len(sample) else 0.0
+        return np.maximum(means, self.lowest)
+
+    def quantiles(self, panel: Panel, levels: np.ndarray) -> np.ndarray:
+        description, warm, table = self._describe(panel)
+        if table is None or not len(self.positions):
+            scaled = np.tile(sample_quantiles(self.positions[:0], levels), (len(warm), 1))
+        else:
+            positions = sample_quantiles(self.positions, np.append(levels, 0.5))
+            values = at_positions(knots_of(self.regressor, table), positions)
+            median = values[:, -1:]
+            scaled = median + (values[:, :-1] - median) * self._widening(description)[warm, None]
+        quantiles = np.empty((len(panel.times), len(levels)))
+        quantiles[warm] = description.baseline[warm, None] + description.scale[warm, None] * scaled
+        for sample, cold in zip(self.cold_targets, _cold(description), strict=True):
+            quantiles[cold] = sample_quantiles(sample, levels)
+        return np.maximum(quantiles, self.lowest)
+
+    def snapshot(self, keep_rows: bool) -> Self:
+        frozen = copy.copy(self)
+        frozen.history, frozen.waiting = dict(self.history), []
+        if self.n_taught and hasattr(self.regressor, "snapshot"):
+            frozen.regressor = self.regressor.snapshot(keep_rows=keep_rows)
+        else:
+            frozen.regressor = copy.deepcopy(self.regressor)
+        return frozen
+
+    def exported(self) -> dict[str, Any]:
+        """The regressor, builtins and a few arrays. The names are part of the saved format."""
+        by, time, horizon = self.layout
+        pasts = list(self.history.values())
+        return vars(self) | {
+            "layout": [by, time, *horizon],
+            "history": {
+                "keys": list(map(list, self.history)),
+                "lengths": np.array([list(map(len, past)) for past in pasts]),
+                "arrays": [np.concatenate(arrays) for arrays in zip(*pasts, strict=True)],
+            },
+            "waiting": [
+                [
+                    {n: c.tolist() if c.dtype == object else c for n, c in batch.columns.items()},
+                    batch.targets,
+                    batch.due,
+                ]
+                for batch in self.waiting
+            ],
+        }
+
+    @classmethod
+    def restored(cls, state: dict[str, Any]) -> Self:
+        model, history = object.__new__(cls), state["history"]
+        by, time, *horizon = state["layout"]
+        # Each series gets arrays of its own, or one that fell silent would keep all alive.
+        records, errors = (
+            map(np.array, np.split(array, lengths.cumsum()[:-1]))
+            for array, lengths in zip(history["arrays"], history["lengths"].T, strict=True)
+        )
+        vars(model).update(
+            state,
+            layout=Layout(by, time, Duration(*horizon)),
+            history=dict(zip(map(tuple, history["keys"]), map(Past, records, errors), strict=True)),
+            waiting=[
+                Batch(
+                    {n: np.array(c, object if type(c) is list else None) for n, c in own.items()},
+                    np.array(targets),
+                    np.array(due),
+                )
+                for own, targets, due in state["waiting"]
+            ],
+        )
+        return model
+
+
+def _cold(description: Description) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows have no known past, and which have one of zeros."""
+    is_new = description.n_known == 0
+    return is_new, ~is_new & (description.scale == 0)
+
+
+def _columns(covariates: Columns, lags: np.ndarray) -> Columns:
+    if taken := covariates.keys() & LAG_NAMES:
+        raise ValueError(
+            f"X has a column {min(taken)!r}, and Forecaster makes one of that name. Rename it."
+        )
+    return covariates | dict(zip(LAG_NAMES, lags.T, strict=True))

@@ -1,0 +1,50 @@
+"""A shuffle buffer, so that the regressor does not learn one date's rows in a run.
+
+The series of one date share their surprises, such as a holiday or a storm. An online learner that
+meets those rows together learns that the latest errors foretell the next, and carries the surprise
+into the following date. So each row waits for a few of its series' steps before it is taught.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ._columns import Columns, joined, take
+from ._lags import Description
+
+MOST_WAITING = 200_000  # rows; past it, those due first are taught early
+_LONGEST_WAIT, _LONGEST_WAIT_IN_LEADS = 16, 4  # in steps; and at a long horizon
+_GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over 0 to 1, and need no seed
+
+
+class Batch(NamedTuple):
+    columns: Columns
+    targets: np.ndarray
+    due: np.ndarray  # the time from which each row is to be taught
+
+    def take(self, rows: np.ndarray | slice) -> "Batch":
+        return Batch(take(self.columns, rows), self.targets[rows], self.due[rows])
+
+
+def waits(description: Description, rows: np.ndarray, n_earlier_rows: int) -> np.ndarray:
+    """In seconds. The rows of a young series wait less, since they are all that there is."""
+    step, lead = description.step[rows], description.lead[rows]
+    longest = np.maximum(_LONGEST_WAIT * step, _LONGEST_WAIT_IN_LEADS * lead)
+    shares = (n_earlier_rows + np.arange(len(rows))) * _GOLDEN % 1
+    return shares * np.minimum(longest, step * description.n_known[rows] / 2)
+
+
+def release(waiting: list[Batch], now: float) -> tuple[Batch | None, list[Batch]]:
+    """The rows that are due, in that order, and those that go on waiting."""
+    due = np.concatenate([batch.due for batch in waiting])
+    n_due = max(np.count_nonzero(due <= now), len(due) - MOST_WAITING)
+    if not n_due:
+        # Joining copies every row, so the first and largest batch is left out of it.
+        return None, [waiting[0], _joined(waiting[1:])] if len(waiting) > 2 else waiting
+    whole, order = _joined(waiting), due.argsort(kind="stable")
+    return whole.take(order[:n_due]), [whole.take(order[n_due:])]
+
+
+def _joined(batches: list[Batch]) -> Batch:
+    columns, targets, due = zip(*batches, strict=True)
+    return Batch(joined(columns), np.concatenate(targets), np.concatenate(due))
