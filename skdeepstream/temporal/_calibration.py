@@ -43,11 +43,12 @@ def extended(sample: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.nd
     if not len(values):
         return sample
     # The lots decide which of one time's rows stay, whatever order the series come in.
-    lots = np.random.default_rng([len(sample), *values[:1].view(np.uint64)]).random(len(values))
-    sample = np.concatenate([sample, np.column_stack([times, lots, values])])
-    sample = sample[np.lexsort((sample[:, 1], sample[:, 0]))]
-    ranks = np.arange(len(sample)) - sample[:, 0].searchsorted(sample[:, 0])
-    return sample[ranks < _ROWS_A_TIME][-_SAMPLE_ROWS:]
+    lots = np.random.default_rng(np.array([times[0], values[0]]).view(np.uint64)).random(len(values))
+    n_older = sample[:, 0].searchsorted(times.min())
+    newer = np.concatenate([sample[n_older:], np.column_stack([times, lots, values])])
+    newer = newer[np.lexsort((newer[:, 1], newer[:, 0]))]
+    ranks = np.arange(len(newer)) - newer[:, 0].searchsorted(newer[:, 0])
+    return np.concatenate([sample[:n_older], newer[ranks < _ROWS_A_TIME]])[-_SAMPLE_ROWS:]
 
 
 def sample_quantiles(sample: np.ndarray, levels: np.ndarray) -> np.ndarray:

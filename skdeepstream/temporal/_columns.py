@@ -16,6 +16,7 @@ from .._data.refusals import INFINITY, refuse_first_bad_cell
 from .._data.rows import CATEGORY
 from .._data.strings import LARGEST_EXACT_FLOAT, Form
 from .._data.tables import Column, cells_of, has_long_ids
+from ._lags import LAG_NAMES
 
 Columns: TypeAlias = dict[str, np.ndarray]
 
@@ -73,10 +74,9 @@ def take(columns: Columns, rows: np.ndarray | slice) -> Columns:
     return {name: column[rows] for name, column in columns.items()}
 
 
-def joined(parts: Sequence[Columns]) -> Columns:
+def joined(parts: Sequence[Columns], lengths: Sequence[int]) -> Columns:
     """One part's rows after another's. The last part decides the order of the columns."""
-    blanks = [np.full(len(next(iter(part.values()))), np.nan) for part in parts]
-    columns = {}
+    blanks, columns = [np.full(length, np.nan) for length in lengths], {}
     for name in dict.fromkeys(name for part in reversed(parts) for name in part):
         pieces = [part.get(name, blank) for part, blank in zip(parts, blanks, strict=True)]
         if len({piece.dtype for piece in pieces}) > 1:
@@ -85,17 +85,29 @@ def joined(parts: Sequence[Columns]) -> Columns:
     return columns
 
 
-def as_table(columns: Columns, library: Any, categorical: Sequence[str]) -> Any:
-    """A frame of ``library``, or with None a list of dicts."""
+def exported_columns(columns: Columns) -> dict[str, Any]:
+    """Strings as lists, since only pickle can save an array of objects."""
+    return {name: own.tolist() if own.dtype == object else own for name, own in columns.items()}
+
+
+def restored_columns(saved: dict[str, Any]) -> Columns:
+    return {name: np.array(own, getattr(own, "dtype", object)) for name, own in saved.items()}
+
+
+def as_table(covariates: Columns, lags: np.ndarray, library: Any, categorical: list[str]) -> Any:
+    """The regressor's ``X``: a frame of ``library``, or with None a list of dicts."""
     if library is None:
-        rows = zip(*(column.tolist() for column in columns.values()), strict=True)
-        return [dict(zip(columns, row, strict=True)) for row in rows]
-    data: dict[str, Any] = dict(columns)
-    for name, column in columns.items():
+        names = [*covariates, *LAG_NAMES]
+        rows = zip(*(column.tolist() for column in (*covariates.values(), *lags.T)), strict=True)
+        return [dict(zip(names, row, strict=True)) for row in rows]
+    table = nw.from_numpy(lags, list(LAG_NAMES), backend=library)
+    if not covariates:
+        return table.to_native()
+    data: dict[str, Any] = dict(covariates)
+    for name, column in covariates.items():
         if name in categorical or column.dtype == object:
             cells = (column if column.dtype == object else _strings(column)).tolist()
-            series = nw.new_series(name, cells, backend=library)
+            data[name] = nw.new_series(name, cells, backend=library)
             if name in categorical and any(cells):
-                series = series.cast(nw.Categorical)
-            data[name] = series
-    return nw.from_dict(data, backend=library).to_native()
+                data[name] = data[name].cast(nw.Categorical)
+    return nw.concat([nw.from_dict(data, backend=library), table], how="horizontal").to_native()

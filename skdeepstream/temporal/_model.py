@@ -7,10 +7,10 @@ import numpy as np
 
 from .._state.rollback import rolled_back_on_failure
 from ._calibration import at_positions, extended, knots_of, positions_among, sample_quantiles
-from ._columns import Columns, as_table, is_present, take
+from ._columns import as_table, exported_columns, is_present, restored_columns, take
 from ._durations import Duration
 from ._history import describe, describe_and_add, drop_longest_silent
-from ._lags import FARTHEST, LAG_NAMES, Description
+from ._lags import FARTHEST, Description
 from ._panel import Key, Panel, row_label
 from ._past import Past
 from ._shuffling import Batch, release, waits
@@ -66,7 +66,8 @@ class ForecastModel:
         with np.errstate(over="ignore"):
             scaled = (targets - description.baseline)[warm] / description.scale[warm]
         batch = Batch(
-            _columns(take(panel.covariates, rows[warm]), description.lags[warm]),
+            take(panel.covariates, rows[warm]),
+            description.lags[warm],
             np.clip(scaled, -FARTHEST, FARTHEST),
             times[warm] + waits(description, warm, self.n_warm),
         )
@@ -100,12 +101,13 @@ class ForecastModel:
     ) -> None:
         """Forecasting the rows also checks them, so that none is refused after it has waited."""
         if self.n_taught:
-            knots = knots_of(self.regressor, as_table(new.columns, library, self.categorical))
+            knots = knots_of(self.regressor, as_table(new.covariates, new.lags, library, self.categorical))
             self.positions = extended(self.positions, times, positions_among(knots, outcomes))
         self.now, self.n_warm = max(self.now, float(times[-1])), self.n_warm + len(times)
         # It cannot check a column that it hardly knows, so rows that use one are taught at once.
-        counts, is_urgent = dict(self.n_values_taught), np.zeros(len(times), bool)
-        for name, column in new.columns.items():
+        counts = dict(self.n_values_taught)
+        is_urgent = np.full(len(times), self.n_taught < _PROVEN_VALUES)
+        for name, column in new.covariates.items():
             if (n_values := counts.get(name, 0)) < _PROVEN_VALUES:
                 present = is_present(column)
                 is_urgent |= present
@@ -114,7 +116,7 @@ class ForecastModel:
         due, self.waiting = release([*self.waiting, new], self.now)
         if due is not None:
             self.regressor.partial_fit(
-                as_table(due.columns, library, self.categorical), due.targets
+                as_table(due.covariates, due.lags, library, self.categorical), due.targets
             )
             self.n_taught += len(due.targets)
         self.n_values_taught = counts
@@ -134,8 +136,8 @@ class ForecastModel:
         warm = np.flatnonzero(description.scale)
         if not (self.n_taught and len(warm)):
             return description, warm, None
-        columns = _columns(take(panel.covariates, warm), description.lags[warm])
-        return description, warm, as_table(columns, panel.library, self.categorical)
+        covariates, lags = take(panel.covariates, warm), description.lags[warm]
+        return description, warm, as_table(covariates, lags, panel.library, self.categorical)
 
     def means(self, panel: Panel) -> np.ndarray:
         description, warm, table = self._describe(panel)
@@ -181,14 +183,7 @@ class ForecastModel:
                 "lengths": np.array([list(map(len, past)) for past in pasts]),
                 "arrays": [np.concatenate(arrays) for arrays in zip(*pasts, strict=True)],
             },
-            "waiting": [
-                [
-                    {n: c.tolist() if c.dtype == object else c for n, c in batch.columns.items()},
-                    batch.targets,
-                    batch.due,
-                ]
-                for batch in self.waiting
-            ],
+            "waiting": [[exported_columns(own), *arrays] for own, *arrays in self.waiting],
         }
 
     @classmethod
@@ -204,14 +199,7 @@ class ForecastModel:
             state,
             layout=Layout(by, time, Duration(*horizon)),
             history=dict(zip(map(tuple, history["keys"]), map(Past, records, errors), strict=True)),
-            waiting=[
-                Batch(
-                    {n: np.array(c, object if type(c) is list else None) for n, c in own.items()},
-                    np.array(targets),
-                    np.array(due),
-                )
-                for own, targets, due in state["waiting"]
-            ],
+            waiting=[Batch(restored_columns(own), *arrays) for own, *arrays in state["waiting"]],
         )
         return model
 
@@ -220,11 +208,3 @@ def _cold(description: Description) -> tuple[np.ndarray, np.ndarray]:
     """Which rows have no known past, and which have one of zeros."""
     is_new = description.n_known == 0
     return is_new, ~is_new & (description.scale == 0)
-
-
-def _columns(covariates: Columns, lags: np.ndarray) -> Columns:
-    if taken := covariates.keys() & LAG_NAMES:
-        raise ValueError(
-            f"X has a column {min(taken)!r}, and Forecaster makes one of that name. Rename it."
-        )
-    return covariates | dict(zip(LAG_NAMES, lags.T, strict=True))

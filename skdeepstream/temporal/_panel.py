@@ -20,6 +20,7 @@ from .._data.tables import (
     record_names,
 )
 from ._columns import Columns, plain_column, read_cells
+from ._lags import LAG_NAMES
 
 Key: TypeAlias = tuple[str, ...]  # a series' ids, each in one spelling: 7, 7.0 and "7" are "7"
 
@@ -85,6 +86,10 @@ def _check_names(names: list[Any], wanted: list[str]) -> None:
     if len(set(names)) < len(names) or not all(isinstance(name, str) for name in names):
         raise ValueError(
             f"X has the columns {reprlib.repr(names)}. Give each a string of its own as its name."
+        )
+    if taken := set(names).difference(wanted).intersection(LAG_NAMES):
+        raise ValueError(
+            f"X has a column {min(taken)!r}, and Forecaster makes one of that name. Rename it."
         )
 
 

@@ -18,12 +18,13 @@ _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over 0 to 1, and need 
 
 
 class Batch(NamedTuple):
-    columns: Columns
+    covariates: Columns
+    lags: np.ndarray
     targets: np.ndarray
     due: np.ndarray  # the time from which each row is to be taught
 
     def take(self, rows: np.ndarray | slice) -> "Batch":
-        return Batch(take(self.columns, rows), self.targets[rows], self.due[rows])
+        return Batch(take(self.covariates, rows), self.lags[rows], self.targets[rows], self.due[rows])
 
 
 def waits(description: Description, rows: np.ndarray, n_earlier_rows: int) -> np.ndarray:
@@ -46,5 +47,6 @@ def release(waiting: list[Batch], now: float) -> tuple[Batch | None, list[Batch]
 
 
 def _joined(batches: list[Batch]) -> Batch:
-    columns, targets, due = zip(*batches, strict=True)
-    return Batch(joined(columns), np.concatenate(targets), np.concatenate(due))
+    covariates, *arrays = zip(*batches, strict=True)
+    lengths = [len(batch.due) for batch in batches]
+    return Batch(joined(covariates, lengths), *map(np.concatenate, arrays))
