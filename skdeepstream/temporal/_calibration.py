@@ -14,7 +14,27 @@ from scipy.special import logit
 _LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _DEFAULT_KNOTS = 0.7 * logit(_LEVELS)  # for errors whose mean size is about 1
 _NARROWEST = 0.05 * _DEFAULT_KNOTS  # added to the knots, so that no two are equal
-_SAMPLE_ROWS, _ROWS_A_TIME = 4096, 64  # so a sample spans many dates, however wide the panel is
+_LINEAR, _FARTHEST = 3.0, 1000.0  # scales: errors are kept up to about the one, clipped at the other
+_SLICES = (np.arange(50) + 0.5) / 50  # levels whose quantiles stand for a whole distribution
+_SAMPLE_ROWS, _ROWS_A_TIME = 8192, 64  # so a sample spans many dates, however wide the panel is
+
+
+def squashed(errors: np.ndarray) -> np.ndarray:
+    """Errors in scales, as the regressor learns them. Large ones grow only as their logarithm, so
+    that holidays do not drown ordinary days, and yet a column can explain a tenfold leap."""
+    return _LINEAR * np.arcsinh(np.clip(errors, -_FARTHEST, _FARTHEST) / _LINEAR)
+
+
+def unsquashed(values: np.ndarray) -> np.ndarray:
+    farthest = squashed(np.array(_FARTHEST))
+    return _LINEAR * np.sinh(np.clip(values, -farthest, farthest) / _LINEAR)
+
+
+def mean_error(means: np.ndarray, knots: np.ndarray, sample: np.ndarray) -> np.ndarray:
+    """The mean in scales, from the squashed one. Squashing shortens the longer tail more, and what
+    that takes from the mean is put back from the row's quantiles (Duan, 1983)."""
+    values = at_positions(knots, sample_quantiles(sample, _SLICES))
+    return unsquashed(means) + unsquashed(values).mean(axis=1) - unsquashed(values.mean(axis=1))
 
 
 def knots_of(regressor: Any, table: Any) -> np.ndarray:
@@ -55,4 +75,9 @@ def sample_quantiles(sample: np.ndarray, levels: np.ndarray) -> np.ndarray:
     """Of an empty sample they are infinite, but for the median, which is 0."""
     if not len(sample):
         return np.where(levels == 0.5, 0, np.copysign(np.inf, levels - 0.5))
-    return np.quantile(sample[:, -1], levels, method="weibull")
+    return np.quantile(recent_values(sample), levels, method="weibull")
+
+
+def recent_values(sample: np.ndarray) -> np.ndarray:
+    """A young model changes fast, so only the later half of a sample's times count."""
+    return sample[sample[:, 0] >= sample[len(sample) // 2, 0], -1]

@@ -14,7 +14,7 @@ from .._data.clocks import wall_seconds
 from ._durations import DAY, HOUR, MINUTE, WEEK, YEAR, month_of, month_start, months_before
 from ._past import ERROR, TARGET, TIME, WINDOW, Known, Pasts
 
-FARTHEST = 30.0  # scales from the baseline, at which a column or a target is clipped
+_FARTHEST = 30.0  # scales from the baseline, at which a column is clipped
 # A series' two seasons, by its step: under 5 minutes, under a day, under a week, or longer.
 _STEPS = np.array([4.5 * MINUTE, 0.9 * DAY, 6 * DAY])
 _SEASONS = np.array([[HOUR, DAY], [DAY, WEEK], [WEEK, 52 * WEEK], [YEAR, np.inf]])
@@ -67,7 +67,8 @@ class Rules:
         seasons = _SEASONS[_STEPS.searchsorted(self.step)]
         self.seasonal = [self._seasonal(season[:, None]) for season in seasons.T]
         # A season that has not been seen yet repeats the rules before it.
-        forecasts = [self.means[:, 0, 1:]]
+        self.long_mean = _mean(self.recent, np.ones(WINDOW))
+        forecasts = [self.long_mean[:, None], self.means[:, 0, 1:]]
         for columns, _ in self.seasonal:
             forecasts.append(np.where(np.isnan(columns[:, 1:3]), forecasts[-1], columns[:, 1:3]))
         self.forecasts = np.hstack(forecasts)
@@ -143,13 +144,13 @@ class Rules:
         year_ago = self._nearest(months_before(wall, 12)[:, None] + (self.times - wall)[:, None])
         centre = baseline[:, None]
         amounts = [self.recent[:, :3] - centre, self.means[:, 0, 1:] - centre]
-        amounts.append(_mean(self.recent, np.ones(WINDOW)) - baseline)
+        amounts.append(self.long_mean - baseline)
         for columns, place in self.seasonal:
             amounts += [columns - centre, self._at(place, ERROR)]
         amounts += [errors[:, 0], _mean(errors, _QUICKLY), _mean(np.abs(errors), _QUICKLY)]
         amounts += [self._at(year_ago, ERROR), baseline]
         lags = [
-            np.clip(np.nan_to_num(np.column_stack(amounts) / scale[:, None]), -FARTHEST, FARTHEST),
+            np.clip(np.nan_to_num(np.column_stack(amounts) / scale[:, None]), -_FARTHEST, _FARTHEST),
             nonzero,
             np.log(np.minimum(n_known, WINDOW)),
             np.log(level),

@@ -6,11 +6,11 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._state.rollback import rolled_back_on_failure
-from ._calibration import at_positions, extended, knots_of, positions_among, sample_quantiles
+from ._calibration import at_positions, extended, knots_of, mean_error, positions_among, recent_values, sample_quantiles, squashed, unsquashed
 from ._columns import as_table, exported_columns, is_present, restored_columns, take
 from ._durations import Duration
 from ._history import describe, describe_and_add, drop_longest_silent
-from ._lags import FARTHEST, Description
+from ._lags import Description
 from ._panel import Key, Panel, row_label
 from ._past import Past
 from ._shuffling import Batch, release, waits
@@ -68,12 +68,12 @@ class ForecastModel:
         batch = Batch(
             take(panel.covariates, rows[warm]),
             description.lags[warm],
-            np.clip(scaled, -FARTHEST, FARTHEST),
+            squashed(scaled),
             times[warm] + waits(description, warm, self.n_warm),
         )
-        scaled = np.clip(scaled / self._widening(description)[warm], -1e6, 1e6)
+        outcomes = squashed(scaled / self._widening(description)[warm])
         with rolled_back_on_failure(self):
-            self._learn_in_pieces(batch, times[warm], scaled, panel.library)
+            self._learn_in_pieces(batch, times[warm], outcomes, panel.library)
         self.cold_targets = [
             extended(sample, times[cold], targets[cold])
             for sample, cold in zip(self.cold_targets, _cold(description), strict=True)
@@ -143,9 +143,12 @@ class ForecastModel:
         description, warm, table = self._describe(panel)
         means = description.baseline
         if table is not None:
-            means[warm] += description.scale[warm] * np.ravel(self.regressor.predict(table))
+            errors = np.ravel(self.regressor.predict(table))
+            if len(self.positions):
+                errors = mean_error(errors, knots_of(self.regressor, table), self.positions)
+            means[warm] += description.scale[warm] * errors
         for sample, cold in zip(self.cold_targets, _cold(description), strict=True):
-            means[cold] = sample[:, -1].mean() if len(sample) else 0.0
+            means[cold] = recent_values(sample).mean() if len(sample) else 0.0
         return np.maximum(means, self.lowest)
 
     def quantiles(self, panel: Panel, levels: np.ndarray) -> np.ndarray:
@@ -154,7 +157,7 @@ class ForecastModel:
             scaled = np.tile(sample_quantiles(self.positions[:0], levels), (len(warm), 1))
         else:
             positions = sample_quantiles(self.positions, np.append(levels, 0.5))
-            values = at_positions(knots_of(self.regressor, table), positions)
+            values = unsquashed(at_positions(knots_of(self.regressor, table), positions))
             median = values[:, -1:]
             scaled = median + (values[:, :-1] - median) * self._widening(description)[warm, None]
         quantiles = np.empty((len(panel.times), len(levels)))

@@ -13,7 +13,7 @@ from ._columns import Columns, joined, take
 from ._lags import Description
 
 MOST_WAITING = 200_000  # rows; past it, those due first are taught early
-_LONGEST_WAIT, _LONGEST_WAIT_IN_LEADS = 16, 4  # in steps; and at a long horizon
+_LONGEST_WAIT, _LONGEST_WAIT_IN_LEADS = 32, 4  # in steps; and at a long horizon
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over 0 to 1, and need no seed
 
 
