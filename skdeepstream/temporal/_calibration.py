@@ -14,7 +14,10 @@ from scipy.special import logit
 _LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95])
 _DEFAULT_KNOTS = 0.7 * logit(_LEVELS)  # for errors whose mean size is about 1
 _NARROWEST = 0.05 * _DEFAULT_KNOTS  # added to the knots, so that no two are equal
-_LINEAR, _FARTHEST = 3.0, 1000.0  # scales: errors are kept up to about the one, clipped at the other
+_LINEAR, _FARTHEST = (
+    3.0,
+    1000.0,
+)  # scales: errors are kept up to about the one, clipped at the other
 _SLICES = (np.arange(50) + 0.5) / 50  # levels whose quantiles stand for a whole distribution
 _SAMPLE_ROWS, _ROWS_A_TIME = 8192, 64  # so a sample spans many dates, however wide the panel is
 
@@ -63,7 +66,9 @@ def extended(sample: np.ndarray, times: np.ndarray, values: np.ndarray) -> np.nd
     if not len(values):
         return sample
     # The lots decide which of one time's rows stay, whatever order the series come in.
-    lots = np.random.default_rng(np.array([times[0], values[0]]).view(np.uint64)).random(len(values))
+    lots = np.random.default_rng(np.array([times[0], values[0]]).view(np.uint64)).random(
+        len(values)
+    )
     n_older = sample[:, 0].searchsorted(times.min())
     newer = np.concatenate([sample[n_older:], np.column_stack([times, lots, values])])
     newer = newer[np.lexsort((newer[:, 1], newer[:, 0]))]

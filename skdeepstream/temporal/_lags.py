@@ -75,7 +75,7 @@ class Rules:
 
     def _at(self, places: np.ndarray, column: int) -> np.ndarray:
         """NaN for a place before the known past."""
-        values = self.pasts.records[np.maximum(places, self.first), column]
+        values = self.pasts.records[:, column][np.maximum(places, self.first)]
         return np.where(places >= self.first, values, np.nan)
 
     def _window(self, column: int) -> np.ndarray:
@@ -100,22 +100,25 @@ class Rules:
         elapsed = times[:, None] - seconds
         return elapsed + (self._wall(times)[:, None] - seconds - self._wall(elapsed))
 
-    def _nearest(self, times: np.ndarray) -> np.ndarray:
-        """The known place within half a step of each time, or -1."""
+    def _nearest(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The known place within half a step of each time, or -1; and that or the one before."""
         slack = self.step[:, None] / 2
         places = self.pasts.latest(times + slack, self.first, self.last)
-        return np.where(self._at(places, TIME) > times - slack, places, -1)
+        return np.where(self._at(places, TIME) > times - slack, places, -1), places
 
     def _seasonal(self, season: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Five forecasts from the latest known seasons, and the row's place in the latest."""
         if np.isinf(season).all():
             return np.full((len(season), 5), np.nan), np.full(season.shape, -1)
-        season, slack = np.minimum(season, 1000 * YEAR), self.step[:, None] / 2
+        season = np.minimum(season, 1000 * YEAR)  # so long that none is found
+        slack = self.step[:, None] / 2
         n_back = np.maximum(np.ceil((self.lead[:, None] - slack) / season), 1)
         back = season * (n_back + np.arange(_N_SEASONS_BACK))
-        places = self._nearest(self._earlier(self.times, back))
-        origins = self._earlier(self.recent_times[:, 0], back) + slack
-        means, sizes = self._means(self.pasts.latest(origins, self.first, self.last))
+        # In each earlier season, the counterparts of the row and of its latest known target.
+        times = [self._earlier(each, back) for each in (self.times, self.recent_times[:, 0])]
+        exact, latest = self._nearest(np.hstack(times))
+        places, origins = exact[:, :_N_SEASONS_BACK], latest[:, _N_SEASONS_BACK:]
+        means, sizes = self._means(origins)
         values = self._at(places, TARGET)
         growth = np.clip(np.where(sizes > 0, self.size / sizes, 1), 0.5, 2)
         forecasts = self.means + (values[..., None] - means) * growth[..., None]
@@ -141,7 +144,7 @@ class Rules:
         scale = np.where(level > 0, scale / np.sqrt(nonzero), 0)
 
         wall = self._wall(self.times)
-        year_ago = self._nearest(months_before(wall, 12)[:, None] + (self.times - wall)[:, None])
+        year_ago, _ = self._nearest(months_before(wall, 12)[:, None] + (self.times - wall)[:, None])
         centre = baseline[:, None]
         amounts = [self.recent[:, :3] - centre, self.means[:, 0, 1:] - centre]
         amounts.append(self.long_mean - baseline)
@@ -150,7 +153,9 @@ class Rules:
         amounts += [errors[:, 0], _mean(errors, _QUICKLY), _mean(np.abs(errors), _QUICKLY)]
         amounts += [self._at(year_ago, ERROR), baseline]
         lags = [
-            np.clip(np.nan_to_num(np.column_stack(amounts) / scale[:, None]), -_FARTHEST, _FARTHEST),
+            np.clip(
+                np.nan_to_num(np.column_stack(amounts) / scale[:, None]), -_FARTHEST, _FARTHEST
+            ),
             nonzero,
             np.log(np.minimum(n_known, WINDOW)),
             np.log(level),

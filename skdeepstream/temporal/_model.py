@@ -6,7 +6,17 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from .._state.rollback import rolled_back_on_failure
-from ._calibration import at_positions, extended, knots_of, mean_error, positions_among, recent_values, sample_quantiles, squashed, unsquashed
+from ._calibration import (
+    at_positions,
+    extended,
+    knots_of,
+    mean_error,
+    positions_among,
+    recent_values,
+    sample_quantiles,
+    squashed,
+    unsquashed,
+)
 from ._columns import as_table, exported_columns, is_present, restored_columns, take
 from ._durations import Duration
 from ._history import describe, describe_and_add, drop_longest_silent
@@ -46,10 +56,10 @@ class ForecastModel:
         self.cold_targets = [np.zeros((0, 3)), np.zeros((0, 3))]  # of new series; after zeros
         self.n_values_taught: dict[str, int] = {}
         self.n_rows = self.n_warm = self.n_taught = self.n_dropped = 0
-        self.now, self.lowest = -np.inf, 0.0  # the latest time; the lowest forecast
+        self.lowest = 0.0  # forecast: 0 until a target has been negative, then no limit
 
     def learn(self, panel: Panel, rows: np.ndarray, targets: np.ndarray, max_series: int) -> None:
-        """Learn these ``rows`` of the panel, which have ``targets``; or raise and change nothing."""
+        """Learn these ``rows`` of the panel and their ``targets``, or raise and change nothing."""
         order = panel.times[rows].argsort(kind="stable")
         rows, targets = rows[order], np.clip(targets[order], -_LARGEST_TARGET, _LARGEST_TARGET)
         times, (by, time, horizon) = panel.times[rows], self.layout
@@ -71,6 +81,7 @@ class ForecastModel:
             squashed(scaled),
             times[warm] + waits(description, warm, self.n_warm),
         )
+        # As the errors would be at the usual lead, which is what the bands are calibrated for.
         outcomes = squashed(scaled / self._widening(description)[warm])
         with rolled_back_on_failure(self):
             self._learn_in_pieces(batch, times[warm], outcomes, panel.library)
@@ -101,9 +112,11 @@ class ForecastModel:
     ) -> None:
         """Forecasting the rows also checks them, so that none is refused after it has waited."""
         if self.n_taught:
-            knots = knots_of(self.regressor, as_table(new.covariates, new.lags, library, self.categorical))
+            knots = knots_of(
+                self.regressor, as_table(new.covariates, new.lags, library, self.categorical)
+            )
             self.positions = extended(self.positions, times, positions_among(knots, outcomes))
-        self.now, self.n_warm = max(self.now, float(times[-1])), self.n_warm + len(times)
+        self.n_warm += len(times)
         # It cannot check a column that it hardly knows, so rows that use one are taught at once.
         counts = dict(self.n_values_taught)
         is_urgent = np.full(len(times), self.n_taught < _PROVEN_VALUES)
@@ -113,7 +126,7 @@ class ForecastModel:
                 is_urgent |= present
                 counts[name] = n_values + int(present.sum())
         new = new._replace(due=np.where(is_urgent, -np.inf, new.due))
-        due, self.waiting = release([*self.waiting, new], self.now)
+        due, self.waiting = release([*self.waiting, new], times[-1])
         if due is not None:
             self.regressor.partial_fit(
                 as_table(due.covariates, due.lags, library, self.categorical), due.targets

@@ -103,4 +103,3 @@ class Pasts:
             yield Past(
                 self.records[start:stop].copy(), self.rule_errors[error_start:error_stop].copy()
             )
-

@@ -14,6 +14,7 @@ from ._lags import Description
 
 MOST_WAITING = 200_000  # rows; past it, those due first are taught early
 _LONGEST_WAIT, _LONGEST_WAIT_IN_LEADS = 32, 4  # in steps; and at a long horizon
+_WORTH_A_CALL = 500  # rows
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over 0 to 1, and need no seed
 
 
@@ -21,10 +22,12 @@ class Batch(NamedTuple):
     covariates: Columns
     lags: np.ndarray
     targets: np.ndarray
-    due: np.ndarray  # the time from which each row is to be taught
+    due: np.ndarray  # the time from which each row is to be taught; -inf for at once
 
     def take(self, rows: np.ndarray | slice) -> "Batch":
-        return Batch(take(self.covariates, rows), self.lags[rows], self.targets[rows], self.due[rows])
+        return Batch(
+            take(self.covariates, rows), self.lags[rows], self.targets[rows], self.due[rows]
+        )
 
 
 def waits(description: Description, rows: np.ndarray, n_earlier_rows: int) -> np.ndarray:
@@ -39,7 +42,9 @@ def release(waiting: list[Batch], now: float) -> tuple[Batch | None, list[Batch]
     """The rows that are due, in that order, and those that go on waiting."""
     due = np.concatenate([batch.due for batch in waiting])
     n_due = max(np.count_nonzero(due <= now), len(due) - MOST_WAITING)
-    if not n_due:
+    # A call to the regressor has a fixed cost, which a few rows need not pay: they can wait on.
+    is_pressing = len(due) > MOST_WAITING or due.min() == -np.inf
+    if n_due < min(len(due) / 4, _WORTH_A_CALL) and not is_pressing:
         # Joining copies every row, so the first and largest batch is left out of it.
         return None, [waiting[0], _joined(waiting[1:])] if len(waiting) > 2 else waiting
     whole, order = _joined(waiting), due.argsort(kind="stable")

@@ -31,7 +31,8 @@ def test_a_surprise_that_all_series_share_is_not_carried_into_the_next_day():
 
 
 @pytest.mark.parametrize(
-    "coded", [lambda on: on, lambda on: np.where(on, "yes", "no"), lambda on: pd.Categorical(7 * on)]
+    "coded",
+    [lambda on: on, lambda on: np.where(on, "yes", "no"), lambda on: pd.Categorical(7 * on)],
 )
 def test_another_column_is_learned_from(coded):
     X, y, _ = shops(20, 150)
