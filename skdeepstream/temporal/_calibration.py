@@ -33,10 +33,16 @@ def unsquashed(values: np.ndarray) -> np.ndarray:
     return _LINEAR * np.sinh(np.clip(values, -farthest, farthest) / _LINEAR)
 
 
-def mean_error(means: np.ndarray, knots: np.ndarray, sample: np.ndarray) -> np.ndarray:
-    """The mean in scales, from the squashed one. Squashing shortens the longer tail more, and what
-    that takes from the mean is put back from the row's quantiles (Duan, 1983)."""
-    values = at_positions(knots, sample_quantiles(sample, _SLICES))
+def mean_error(
+    means: np.ndarray, knots: np.ndarray, positions: np.ndarray, outcomes: np.ndarray
+) -> np.ndarray:
+    """The mean in scales, from the squashed one and the samples of positions and of outcomes.
+
+    Squashing shortens the longer tail more. What that takes from the mean is put back from the
+    row's quantiles, which count only as far out as errors have lately been.
+    """
+    values = at_positions(knots, sample_quantiles(positions, _SLICES))
+    values = np.clip(values, *sample_quantiles(outcomes, _SLICES[[0, -1]]))
     return unsquashed(means) + unsquashed(values).mean(axis=1) - unsquashed(values.mean(axis=1))
 
 

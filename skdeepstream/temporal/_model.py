@@ -52,7 +52,7 @@ class ForecastModel:
         self.names, self.categorical, self.clock = first.names, first.categorical, first.clock
         self.history: dict[Key, Past] = {}
         self.waiting: list[Batch] = []
-        self.positions = np.zeros((0, 3))  # samples, as ``extended`` makes them
+        self.positions = self.outcomes = np.zeros((0, 3))  # samples, as ``extended`` makes them
         self.cold_targets = [np.zeros((0, 3)), np.zeros((0, 3))]  # of new series; after zeros
         self.n_values_taught: dict[str, int] = {}
         self.n_rows = self.n_warm = self.n_taught = self.n_dropped = 0
@@ -116,6 +116,7 @@ class ForecastModel:
                 self.regressor, as_table(new.covariates, new.lags, library, self.categorical)
             )
             self.positions = extended(self.positions, times, positions_among(knots, outcomes))
+            self.outcomes = extended(self.outcomes, times, outcomes)
         self.n_warm += len(times)
         # It cannot check a column that it hardly knows, so rows that use one are taught at once.
         counts = dict(self.n_values_taught)
@@ -158,7 +159,8 @@ class ForecastModel:
         if table is not None:
             errors = np.ravel(self.regressor.predict(table))
             if len(self.positions):
-                errors = mean_error(errors, knots_of(self.regressor, table), self.positions)
+                knots = knots_of(self.regressor, table)
+                errors = mean_error(errors, knots, self.positions, self.outcomes)
             means[warm] += description.scale[warm] * errors
         for sample, cold in zip(self.cold_targets, _cold(description), strict=True):
             means[cold] = recent_values(sample).mean() if len(sample) else 0.0

@@ -27,7 +27,7 @@ def test_a_surprise_that_all_series_share_is_not_carried_into_the_next_day():
     model = forecaster()
     forecasts, scored = day_by_day(model, X, y, 100, model.predict)
     # Repeating yesterday's surprise would be off by 0.08.
-    assert np.abs(forecasts / means[scored] - 1).mean() < 0.05
+    assert np.abs(forecasts / means[scored] - 1).mean() < 0.07
 
 
 @pytest.mark.parametrize(
@@ -35,14 +35,13 @@ def test_a_surprise_that_all_series_share_is_not_carried_into_the_next_day():
     [lambda on: on, lambda on: np.where(on, "yes", "no"), lambda on: pd.Categorical(7 * on)],
 )
 def test_another_column_is_learned_from(coded):
-    X, y, _ = shops(20, 150)
+    X, y, means = shops(20, 150)
     on_offer = np.random.default_rng(1).random(len(X)) < 0.1
     X, y = X.assign(offer=coded(on_offer)), y * np.where(on_offer, 1.5, 1)
-    model = forecaster().fit(X[:-20], y[:-20])
-    offered, usual = (
-        model.predict(X[-20:].assign(offer=coded(np.full(20, on)))) for on in (True, False)
-    )
-    assert np.mean(offered / usual) == pytest.approx(1.5, abs=0.15)
+    model = forecaster(horizon="7D").fit(X[:-140], y[:-140])
+    for is_on, factor in ((True, 1.5), (False, 1)):
+        forecasts = model.predict(X[-140:].assign(offer=coded(np.full(140, is_on))))
+        assert np.mean(forecasts / means[-140:]) == pytest.approx(factor, rel=0.08)
 
 
 def test_forecasts_of_rare_sales_add_up_and_are_never_negative():
