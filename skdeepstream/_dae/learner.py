@@ -1,12 +1,13 @@
 """The life of an autoencoder on a stream: the paper's Algorithm 2."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from copy import copy
 from typing import Any
 
 import numpy as np
 
 from .._data.rows import Rows
+from .._features import leaks
 from .._kernels import Backend
 from .._nn import resize
 from .._nn.heads import Head
@@ -29,7 +30,7 @@ _GAIN_ROWS = 32  # on which the decoder's gain is fitted
 _SHORTEST_PIECE = 32
 # Rows between two refits of the coding, once the stream is eight times as long.
 _UNIT_REFIT_ROWS, _REFIT_ROWS, _REFIT_ROWS_A_COLUMN = 32, 500, 5
-_SAMPLE_ROWS, _SAMPLE_VALUES = 2000, 2**18  # by which it is refitted
+_SAMPLE_ROWS, _SAMPLE_VALUES = 1500, 2**18  # by which it is refitted
 
 
 class AutoencoderLearner(Learner, kind="autoencoder_learner"):
@@ -73,7 +74,8 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
         new = update.examples
         for network in self.experts.networks if update.rescaling else ():
             resize.rescale_outputs(network, *update.rescaling)
-        self.replay.retarget(update.earlier_targets)
+        if len(update.earlier_targets):
+            self.replay.retarget(update.earlier_targets)
         # A row that was learned before has its own label in today's target encodings.
         encodings = update.encodings * update.is_new[:, None, None]
         places = self.replay.hold(new, head.classes_of(new.targets), encodings)
@@ -121,19 +123,27 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
         if self.n_uncoded >= min(interval, self.n_rows // 8) or (
             is_unit and update.chunk_error is not None
         ):
-            self.refit_coding(n_learned=self.n_rows - len(new))
+            leaking = self._leaking_clocks(head) if self.settings.scaling == "auto" else []
+            self.refit_coding(self.n_rows - len(new), leaking)
         if is_new.any():
             counted = new if is_new.all() else new[np.flatnonzero(is_new)]
             outcomes, limit = head.outcomes(counted.targets), self.settings.max_categories
             self.experts.count(counted.rows, outcomes, update.weights[is_new], limit, self.rng)
 
-    def refit_coding(self, n_learned: int) -> None:
+    def refit_coding(self, n_learned: int, leaking: Sequence[int] = ()) -> None:
         n_rows = min(_SAMPLE_ROWS, max(_SAMPLE_VALUES // len(self.kinds), _GAIN_ROWS))
         sample = self.replay.scattered(1 if self.settings.scaling == "unit" else n_rows)
-        self.experts.refit(self.replay.store.values.take(sample, axis=0), n_learned)
+        self.experts.refit(self.replay.store.values.take(sample, axis=0), n_learned, leaking)
         self._keep_up()
         self.experts.autoencoder.refit_decoder_gain(self.feed(self.replay.latest[-_GAIN_ROWS:]))
         self.n_uncoded = 0
+
+    def _leaking_clocks(self, head: Head) -> list[int]:
+        store, places = self.replay.store, self.replay.newest(len(self.replay.latest))
+        old, new = places[len(places) // 2 :][: leaks.BLOCK_ROWS], places[-leaks.BLOCK_ROWS :]
+        clocks = leaks.clock_columns(store.values[old], store.values[new[: len(old)]])
+        outcomes = head.outcomes(store.targets[places]) if len(clocks) else places
+        return [each for each in clocks if leaks.is_leaking(store.values[places, each], outcomes)]
 
     def _carry_out(self, decision: Decision, head: Head) -> None:
         network, replay, settings, rng = (
@@ -184,8 +194,8 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
         self.proven_settings = copy(self.settings)
 
     def recipe(self, place: int, rows_a_step: float) -> Recipe:
-        n_inputs = len(self.experts.encoder.owners)
-        return recipes.recipe(self.settings, place, n_inputs, self.n_concept_rows, rows_a_step)
+        sizes = len(self.experts.networks), len(self.experts.encoder.owners)
+        return recipes.recipe(self.settings, place, *sizes, self.n_concept_rows, rows_a_step)
 
     def run(self, plan: Plan, head: Head | None, each: list[Recipe]) -> None:
         """Train the first networks, by a recipe for ``each``."""

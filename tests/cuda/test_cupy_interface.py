@@ -75,14 +75,16 @@ def used():
         for name in MODELS:
             n_columns = 37 if name == "RA-DAE" else 5  # wide enough for the read-out to choose
             tour(make(name, "cuda"), partial(put, device="cuda"), n_columns)
-        for make_model in FRAME_MODELS.values():
-            frame_tour(make_model("cuda"))
+        for name, make_model in FRAME_MODELS.items():
+            frame_tour(make_model("cuda"), several=name.startswith("several"))
     return stand_in
 
 
 def written_uses():
     """Each ``xp.a.b`` or ``cupy.a.b`` in the package, whether it ran or not, with its call."""
     for file in PACKAGE.rglob("*.py"):
+        if file.parent.name == "lookout":  # it is on the host, so its xp is always NumPy
+            continue
         tree = ast.parse(file.read_text("utf-8"))
         calls = {node.func: node for node in ast.walk(tree) if isinstance(node, ast.Call)}
         for node in ast.walk(tree):
