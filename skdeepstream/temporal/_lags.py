@@ -33,7 +33,7 @@ LAG_NAMES = (
     *(
         f"past_season_{n}_{name}"
         for n in (1, 2)
-        for name in ("from_last", "from_fast", "from_slow", "latest_change", "value", "error")
+        for name in ("on_last", "on_fast", "on_slow", "mean", "latest_change", "value", "error")
     ),
     *("past_error_last", "past_error_mean", "past_error_size", "past_error_year_ago"),
     *("past_baseline", "past_nonzero_share", "past_log_count", "past_log_level", "past_log_lead"),
@@ -68,9 +68,9 @@ class Rules:
         self.seasonal = [self._seasonal(season[:, None]) for season in seasons.T]
         # A season that has not been seen yet repeats the rules before it.
         self.long_mean = _mean(self.recent, np.ones(WINDOW))
-        forecasts = [self.long_mean[:, None], self.means[:, 0, 1:]]
+        forecasts = [np.column_stack([self.means[:, 0, 1:], self.long_mean])]
         for columns, _ in self.seasonal:
-            forecasts.append(np.where(np.isnan(columns[:, 1:3]), forecasts[-1], columns[:, 1:3]))
+            forecasts.append(np.where(np.isnan(columns[:, 1:4]), forecasts[-1], columns[:, 1:4]))
         self.forecasts = np.hstack(forecasts)
 
     def _at(self, places: np.ndarray, column: int) -> np.ndarray:
@@ -107,9 +107,9 @@ class Rules:
         return np.where(self._at(places, TIME) > times - slack, places, -1), places
 
     def _seasonal(self, season: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Five forecasts from the latest known seasons, and the row's place in the latest."""
+        """Six forecasts from the latest known seasons, and the row's place in the latest."""
         if np.isinf(season).all():
-            return np.full((len(season), 5), np.nan), np.full(season.shape, -1)
+            return np.full((len(season), 6), np.nan), np.full(season.shape, -1)
         season = np.minimum(season, 1000 * YEAR)  # so long that none is found
         slack = self.step[:, None] / 2
         n_back = np.maximum(np.ceil((self.lead[:, None] - slack) / season), 1)
@@ -122,6 +122,7 @@ class Rules:
         values = self._at(places, TARGET)
         growth = np.clip(np.where(sizes > 0, self.size / sizes, 1), 0.5, 2)
         forecasts = self.means + (values[..., None] - means) * growth[..., None]
+        forecasts = np.dstack([forecasts, values])
         columns = [_trimmed_mean(forecasts), forecasts[:, 0, 1], values[:, 0]]
         return np.column_stack(columns), places[:, :1]
 

@@ -9,7 +9,7 @@ from ._durations import Duration
 
 PAST_ROWS = 1500  # that a forecast may look at: four years of days, or one day of minutes
 WINDOW = 48  # the latest of those, by which a series' level and errors are measured
-N_RULES = 7  # simple forecasts: three moving means, and two for each of two seasons
+N_RULES = 9  # simple forecasts: three moving means, and three for each of two seasons
 TIME, TARGET, ERROR = range(3)  # the columns of ``records``; the error is the baseline's
 _HALF_TICK = 5e-7  # seconds; times are read to the microsecond, and floats round them
 

@@ -35,7 +35,7 @@ def waits(description: Description, rows: np.ndarray, n_earlier_rows: int) -> np
     step, lead = description.step[rows], description.lead[rows]
     longest = np.maximum(_LONGEST_WAIT * step, _LONGEST_WAIT_IN_LEADS * lead)
     shares = (n_earlier_rows + np.arange(len(rows))) * _GOLDEN % 1
-    return shares * np.minimum(longest, step * description.n_known[rows] / 2)
+    return shares * np.minimum(longest, step * description.n_known[rows] / 5)
 
 
 def release(waiting: list[Batch], now: float) -> tuple[Batch | None, list[Batch]]:
