@@ -1,5 +1,6 @@
 """A regressor for many time series."""
 
+from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -282,7 +283,7 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         check_parameters("snapshot", {"keep_rows": keep_rows}, {"keep_rows": BOOLEAN})
         model, twin = self._fitted_model().snapshot(keep_rows), object.__new__(type(self))
         estimator = clone(self.estimator, safe=False)
-        vars(twin).update(
+        twin.__dict__.update(
             vars(self), estimator=estimator, _cloned_from=estimator, _model=model, _is_snapshot=True
         )
         return twin
@@ -369,6 +370,8 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         state = vars(self) | {"_format": FORMAT}
         # Not every way of saving keeps two references to one object as one.
         state["_cloned_from"] = self.estimator is self._cloned_from
+        if isinstance(self.horizon, timedelta):  # skops cannot open pandas' subclass of it
+            state["horizon"] = timedelta(seconds=self.horizon.total_seconds())
         if "_model" in state:
             state["_model"] = self._model.exported()
         return state
@@ -383,4 +386,4 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
         state["_cloned_from"] = state["estimator"] if state["_cloned_from"] else False
         if "_model" in state:
             state["_model"] = ForecastModel.restored(state["_model"])
-        vars(self).update(state)
+        self.__dict__.update(state)

@@ -39,7 +39,8 @@ def describe_and_add(
     label: Callable[[int], str],
 ) -> tuple[Description, dict[Key, Past]]:
     """Also gives the new pasts of the rows' series. ``history`` is left as it is."""
-    description, changed = _blank(len(keys)), {}
+    description = _blank(len(keys))
+    changed: dict[Key, Past] = {}
     for own_keys, rows, series in _blocks(keys, times):
         pasts = Pasts([history.get(key, NO_PAST) for key in own_keys])
         _refuse_repeats(pasts, series, times[rows], rows, label)

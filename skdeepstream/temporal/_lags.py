@@ -1,9 +1,9 @@
 """A row's known past as a baseline forecast, a scale, and columns for the regressor.
 
-Simple rules each forecast the row: a moving mean, alone or with the change that followed at this
-point of earlier seasons. The baseline weighs them by their recent errors in the row's own series
-(Bates and Granger, 1969). The scale is the baseline's recent error. Both are in the series' units,
-and the columns are measured from the baseline in scales, so all series look alike to the regressor.
+Simple rules each forecast the row: a moving mean, the mean at this point of earlier seasons, or a
+moving mean plus the change that followed in those. The baseline weighs the rules by their recent
+errors in the row's own series (Bates and Granger, 1969). The scale is the baseline's recent error.
+The columns are measured from the baseline in scales, so all series look alike to the regressor.
 """
 
 from typing import NamedTuple
@@ -66,10 +66,9 @@ class Rules:
         self.means, self.size = self._means(self.last)
         seasons = _SEASONS[_STEPS.searchsorted(self.step)]
         self.seasonal = [self._seasonal(season[:, None]) for season in seasons.T]
-        # A season that has not been seen yet repeats the rules before it.
         self.long_mean = _mean(self.recent, np.ones(WINDOW))
         forecasts = [np.column_stack([self.means[:, 0, 1:], self.long_mean])]
-        for columns, _ in self.seasonal:
+        for columns, _ in self.seasonal:  # one that has not been seen repeats the rules before it
             forecasts.append(np.where(np.isnan(columns[:, 1:4]), forecasts[-1], columns[:, 1:4]))
         self.forecasts = np.hstack(forecasts)
 
@@ -107,7 +106,11 @@ class Rules:
         return np.where(self._at(places, TIME) > times - slack, places, -1), places
 
     def _seasonal(self, season: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Six forecasts from the latest known seasons, and the row's place in the latest."""
+        """Six forecasts, in the order of ``LAG_NAMES``, and the row's place a season ago.
+
+        Three add the usual change to a moving mean, and one is the seasons' own mean, which a
+        recent holiday cannot disturb. The last two rest on the latest known season alone.
+        """
         if np.isinf(season).all():
             return np.full((len(season), 6), np.nan), np.full(season.shape, -1)
         season = np.minimum(season, 1000 * YEAR)  # so long that none is found

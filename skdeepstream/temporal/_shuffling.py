@@ -14,6 +14,7 @@ from ._lags import Description
 
 MOST_WAITING = 200_000  # rows; past it, those due first are taught early
 _LONGEST_WAIT, _LONGEST_WAIT_IN_LEADS = 32, 4  # in steps; and at a long horizon
+_SHARE_OF_LIFE = 0.2  # of its series so far, for which a row waits at most
 _WORTH_A_CALL = 500  # rows
 _GOLDEN = (5**0.5 - 1) / 2  # its multiples spread evenly over 0 to 1, and need no seed
 
@@ -35,13 +36,13 @@ def waits(description: Description, rows: np.ndarray, n_earlier_rows: int) -> np
     step, lead = description.step[rows], description.lead[rows]
     longest = np.maximum(_LONGEST_WAIT * step, _LONGEST_WAIT_IN_LEADS * lead)
     shares = (n_earlier_rows + np.arange(len(rows))) * _GOLDEN % 1
-    return shares * np.minimum(longest, step * description.n_known[rows] / 5)
+    return shares * np.minimum(longest, _SHARE_OF_LIFE * step * description.n_known[rows])
 
 
 def release(waiting: list[Batch], now: float) -> tuple[Batch | None, list[Batch]]:
     """The rows that are due, in that order, and those that go on waiting."""
     due = np.concatenate([batch.due for batch in waiting])
-    n_due = max(np.count_nonzero(due <= now), len(due) - MOST_WAITING)
+    n_due = max(int((due <= now).sum()), len(due) - MOST_WAITING)
     # A call to the regressor has a fixed cost, which a few rows need not pay: they can wait on.
     is_pressing = len(due) > MOST_WAITING or due.min() == -np.inf
     if n_due < min(len(due) / 4, _WORTH_A_CALL) and not is_pressing:

@@ -41,7 +41,7 @@ def test_another_column_is_learned_from(coded):
     model = forecaster(horizon="7D").fit(X[:-140], y[:-140])
     for is_on, factor in ((True, 1.5), (False, 1)):
         forecasts = model.predict(X[-140:].assign(offer=coded(np.full(140, is_on))))
-        assert np.mean(forecasts / means[-140:]) == pytest.approx(factor, rel=0.08)
+        assert forecasts.sum() / means[-140:].sum() == pytest.approx(factor, rel=0.08)
 
 
 def test_forecasts_of_rare_sales_add_up_and_are_never_negative():

@@ -194,7 +194,7 @@ def by_joblib(model, path):
 
 def by_skops(model, path):
     trusted = ["skdeepstream.temporal.Forecaster", "skdeepstream.RADAERegressor"]
-    trusted += ["datetime.timedelta", "pandas.Timedelta"]  # only if the horizon is one
+    trusted += ["datetime.timedelta"]  # only if the horizon is one
     return skops.io.loads(skops.io.dumps(model), trusted=trusted)
 
 

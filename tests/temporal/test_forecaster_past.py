@@ -130,7 +130,7 @@ def test_a_horizon_in_months_is_that_many_rows_in_every_month(frequency, n_month
 
 
 def test_memory_stops_growing():
-    X, y, _ = shops(2, 6000)
+    X, y, _ = shops(3, 6000)
     model, sizes = forecaster(Spy()), []
     for rows in np.split(np.arange(len(X)), 2):
         model.partial_fit(X.iloc[rows], y[rows])
