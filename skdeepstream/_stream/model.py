@@ -22,7 +22,7 @@ from .gate import Gate
 from .learner import Learner, Update
 from .monitor import Monitor
 from .novelty import NoveltyDetector
-from .observed import Observed, Observer
+from .observed import LATE_STEP, Observed, Observer, record_late
 
 _ROWS_PER_WAITING_ROW = 32  # learned before one more may wait: early rows each change a lot
 _MOST_REMEMBERED = 2**17  # values, of the rows whose forecast is kept until they are learned
@@ -282,14 +282,12 @@ class StreamModel(Part, kind="stream_model"):
         if not was_trained and not head.n_quantiles:
             errors = np.ones(len(new))  # no class was known, so none could have been predicted
         is_test = self.learner.is_test(new) & (was_trained and not repeated)
-        second_opinion = shallow_copy(self.monitor) if were_observed else None
-        n_since_drift, n_since = self.monitor.record(errors, wrong, classes, weights * is_test)
-        if second_opinion is not None:
-            # Old answers go on missing after the model has caught up. That is a drift to report,
-            # but only the misses of today's model can show that what it knows is untrue.
-            wrong = head.judge(np.concatenate(fresh), truth)[1]
-            n_since = second_opinion.record(errors, wrong, classes, weights * is_test)[1]
-            self.monitor.change_test = second_opinion.change_test
+        outcomes = errors, wrong, classes, weights * is_test
+        if were_observed:
+            wrong_now = head.judge(np.concatenate(fresh), truth)[1]
+            n_since_drift, n_since = record_late(self.monitor, *outcomes, wrong_now)
+        else:
+            n_since_drift, n_since = self.monitor.record(*outcomes)
         if not repeated and not were_observed:
             self.column_drift.follow(new.values, self.learner.kinds)
         if is_new.any() and not were_observed:
@@ -297,7 +295,7 @@ class StreamModel(Part, kind="stream_model"):
         elif weights.any() and not is_new.any():
             self.novelty_detector.learner_changed()
         if was_trained:
-            self._learn_from_forecast(forecast, truth, weights, is_new)
+            self._learn_from_forecast(forecast, truth, weights, is_new, were_observed)
 
         used = np.flatnonzero(weights)
         if (
@@ -322,10 +320,17 @@ class StreamModel(Part, kind="stream_model"):
             self.window.settle(new.values, self.learner.outline, self.n_labelled)
 
     def _learn_from_forecast(
-        self, forecast: Forecast, truth: np.ndarray, weights: np.ndarray, is_new: np.ndarray
+        self,
+        forecast: Forecast,
+        truth: np.ndarray,
+        weights: np.ndarray,
+        is_new: np.ndarray,
+        is_late: bool,
     ) -> None:
         if self.stacker is not None and is_new.any():
             slopes = self.head.slopes(forecast.evidence, self.stacker.mix(forecast.evidence), truth)
+            if is_late:
+                slopes = slopes._replace(gradient=slopes.gradient * LATE_STEP)
             self.stacker.learn(slopes, weights * is_new)
         means = {"conformal": forecast.scores, "base_conformal": forecast.evidence[:, 0]}
         for name, scores in means.items():

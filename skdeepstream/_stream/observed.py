@@ -5,13 +5,20 @@ from typing import Self
 
 import numpy as np
 
-from .._state.parts import Part
+from .._state.parts import Part, altered, shallow_copy
 from .examples import Forecast, RowTable
+from .monitor import Monitor
 
 # Observed rows are numbered from here on. The novelty detector files a row under its class, and
 # takes this number instead, which can be no class.
 FIRST_NUMBER = 2**32
 _IMPOSSIBLE = -30.0  # the score of a class that did not exist yet
+# Times the usual evidence, before the past is dropped. Beside the labels' delay a little more
+# waiting costs little, while a false alarm costs as much as ever.
+_PATIENCE = 2
+# Of the stacker's usual step. Old errors are in part ones that the networks have since unlearned,
+# so a full step would overshoot.
+LATE_STEP = 0.5
 
 
 @dataclass
@@ -92,6 +99,27 @@ class Observer(Part, kind="observer"):
             _mixed(is_readable, old.quantiles, fresh.quantiles),
             _mixed(is_current & stores_encodings, old.encodings, fresh.encodings),
         )
+
+
+def record_late(
+    monitor: Monitor,
+    errors: np.ndarray,
+    wrong: np.ndarray,
+    classes: np.ndarray,
+    weights: np.ndarray,
+    wrong_now: np.ndarray,
+) -> tuple[int, int]:
+    """``Monitor.record``, for old answers and the misses that the model would make of them now.
+
+    Old answers go on missing after the model has caught up. That is a drift to report, but only
+    today's misses can show that what it knows is untrue.
+    """
+    today, threshold = shallow_copy(monitor), monitor.change_test.threshold
+    today.change_test.threshold = _PATIENCE * threshold
+    n_since_change = today.record(errors, wrong_now, classes, weights)[1]
+    n_since_drift = monitor.record(errors, wrong, classes, weights)[0]
+    monitor.change_test = altered(today.change_test, threshold=threshold)
+    return n_since_drift, n_since_change
 
 
 def _mixed(is_old: np.ndarray, old: np.ndarray, fresh: np.ndarray) -> np.ndarray:

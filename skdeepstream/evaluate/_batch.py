@@ -13,18 +13,21 @@ class Batch(NamedTuple):
     X: Any
     y: list[Any]  # None where a row has no label; an array where it has several targets
     weights: np.ndarray | None = None
+    numbers: np.ndarray | None = None  # the rows' places in the stream, if their labels are late
 
     def cut(self, start: int, stop: int) -> "Batch":
         if start == 0 and stop >= len(self.y):
             return self
-        weights = None if self.weights is None else self.weights[start:stop]
-        return Batch(take_rows(self.X, slice(start, stop)), self.y[start:stop], weights)
+        return self._picked(slice(start, stop), self.y[start:stop])
 
     def take(self, rows: list[int]) -> "Batch":
         if rows == list(range(rows[0], rows[0] + len(rows))):
             return self.cut(rows[0], rows[0] + len(rows))
-        weights = None if self.weights is None else self.weights[rows]
-        return Batch(take_rows(self.X, np.array(rows)), [self.y[row] for row in rows], weights)
+        return self._picked(np.array(rows), [self.y[row] for row in rows])
+
+    def _picked(self, rows: slice | np.ndarray, y: list[Any]) -> "Batch":
+        arrays = (None if each is None else each[rows] for each in (self.weights, self.numbers))
+        return Batch(take_rows(self.X, rows), y, *arrays)
 
     def where(self, labeled: bool) -> "Batch | None":
         """Keep the rows with a label, or those without, but none of weight zero; None if none."""
@@ -37,8 +40,9 @@ class Batch(NamedTuple):
 def join_batches(parts: list[Batch]) -> Batch:
     labels = [label for part in parts for label in part.y]
     weights = [part.weights for part in parts if part.weights is not None]
-    X = join_rows([part.X for part in parts])
-    return Batch(X, labels, np.concatenate(weights) if weights else None)
+    numbers = [part.numbers for part in parts if part.numbers is not None]
+    arrays = (np.concatenate(each) if each else None for each in (weights, numbers))
+    return Batch(join_rows([part.X for part in parts]), labels, *arrays)
 
 
 class RowQueue:

@@ -19,6 +19,7 @@ from .._data.labels import label_keys
 from ..compat._kinds import is_frozen, multilabel_classes, multilabel_probabilities
 from ._baselines import PreviousValue
 from ._batch import Batch
+from ._by_id import ById
 from ._drift import AlarmLog
 from ._forgetting import Curriculum
 from ._metrics import Metric
@@ -56,6 +57,7 @@ class Contestant:
         self._window: deque[Answer] = deque(maxlen=rules.window)
         self._is_frozen = self._has_learned = is_frozen(model)
         self._takes_weights = takes(model, "sample_weight")
+        self._by_id: ById | None = None  # it comes with the first row whose label is late
         self._recorded_at, self._scored_by = array("q"), array("q")
         self.alarms = AlarmLog()
         self.alarms.note_start(model)
@@ -90,6 +92,9 @@ class Contestant:
 
     def _teach(self, step: Step, rules: Rules) -> None:
         start = time.perf_counter()
+        if step.observed and ById.suits(self.model):
+            self._by_id = self._by_id or ById(self.model)
+            self._by_id.observe(step.observed)
         if step.unlabeled and rules.use_unlabeled and hasattr(self.model, "partial_fit_unlabeled"):
             self.model.partial_fit_unlabeled(step.unlabeled.X)
         if step.lesson:
@@ -102,7 +107,12 @@ class Contestant:
         X, y = lesson.X, self._task.to_array(lesson.y)
         weighted = lesson.weights is not None and self._takes_weights
         weights = {"sample_weight": copy.copy(lesson.weights)} if weighted else {}
-        if self._has_learned or not self._task.has_classes:
+        if self._by_id is not None:
+            classes = rules.declared_classes
+            if classes is None and not self._by_id.wraps_ours:
+                classes = rules.known_classes
+            self._by_id.label(lesson, y, classes=None if self._has_learned else classes, **weights)
+        elif self._has_learned or not self._task.has_classes:
             self.model.partial_fit(X, y, **weights)
         else:
             self._learn_first(X, y, weights, rules)

@@ -20,10 +20,11 @@ from ..datasets import BatchStream
 from ._baselines import Majority
 from ._batch import Batch
 from ._contestant import Contestant, Rules, takes
+from ._delays import Delay, read_delay, without_arrivals
 from ._forgetting import Curriculum, score_forgetting
 from ._progress import ProgressBar
 from ._result import PrequentialResult
-from ._schedule import Step, read_delay, schedule
+from ._schedule import Step, schedule
 from ._stream import Cuts, as_batch, open_source
 from ._tasks import Task, task_of
 
@@ -43,6 +44,7 @@ def prequential(
     pretrain_size: int = 0,
     wait_for_labels: bool = False,
     delay: Any = 0,
+    time: str | None = None,
     label_fraction: float = 1.0,
     use_unlabeled: bool = True,
     metrics: Any = None,
@@ -91,10 +93,16 @@ def prequential(
     wait_for_labels : bool, default=False
         Whether scoring waits for the first labels even if every model is fitted. The scored rows
         are then those of a run with unfitted models.
-    delay : int or array-like of shape (n_samples,), default=0
+    delay : int, array-like of shape (n_samples,) or str, default=0
         A row's label arrives once this many later rows have been predicted. An array gives each
         row its own delay, and labels are then learned in the order in which they arrive. Labels
-        still awaited at the end of the stream are learned then.
+        still awaited at the end of the stream are learned then. A string names the column of the
+        times at which labels arrive, which no model sees; where it is empty, the label is scored
+        but never arrives. This library's estimators get late labels through
+        :class:`~skdeepstream.temporal.LateLabels`.
+    time : str, default=None
+        The column of the rows' own times, if ``delay`` names a column. A batch is predicted with
+        the labels that have arrived by the time of its earliest row.
     label_fraction : float, default=1.0
         The chance that a row's label ever reaches the models. Hidden labels are still scored.
     use_unlabeled : bool, default=True
@@ -149,7 +157,7 @@ def prequential(
     1,697 of 1,797 rows scored
     """
     check_count(pretrain_size, "pretrain_size", 0)
-    delay = read_delay(delay)
+    delay = read_delay(delay, time)
     check_count(window, "window", 1)
     if batch_size is not None:
         check_count(batch_size, "batch_size", 1)
@@ -189,7 +197,7 @@ def prequential(
             metrics, source.classes if classes is None else classes, weighted
         ),
         window=window,
-        holdout=_check_holdout(holdout, task),
+        holdout=_check_holdout(holdout, task, delay),
         use_unlabeled=use_unlabeled,
         declared_classes=classes,
         known_classes=source.classes,
@@ -258,7 +266,7 @@ def copy_and_name(models: Any) -> dict[str, Any]:
     return copies
 
 
-def _check_holdout(holdout: Any, task: Task) -> Batch | None:
+def _check_holdout(holdout: Any, task: Task, delay: Delay) -> Batch | None:
     if holdout is None:
         return None
     if not isinstance(holdout, tuple | list) or len(holdout) != 2:
@@ -266,7 +274,7 @@ def _check_holdout(holdout: Any, task: Task) -> Batch | None:
     batch = as_batch(holdout[0], holdout[1], task)
     if not batch.y or batch.where(labeled=False):
         raise ValueError("holdout must have at least one row, and a label for every row.")
-    return batch
+    return without_arrivals(batch, delay)
 
 
 def _run(

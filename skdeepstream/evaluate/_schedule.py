@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from .._rules import check_count
 from ._baselines import Majority
 from ._batch import Batch, join_batches
+from ._delays import Delay, is_late, timed
 
 
 @dataclass
@@ -22,6 +22,7 @@ class Step:
     question: Batch | None = None
     previous_label: Any = None
     majority_label: Any = None
+    observed: Batch | None = None  # all the new rows, if labels are late
     unlabeled: Batch | None = None
     lesson: Batch | None = None
     record: bool = False
@@ -31,18 +32,18 @@ class _Waiting:
     """Rows whose labels have not arrived yet."""
 
     def __init__(self) -> None:
-        # For each row: the rows seen when its label arrives, the rows seen before its batch, its
+        # For each row: the moment at which its label arrives, the rows seen before its batch, its
         # place in that batch, and the batch. The first three order the heap.
-        self._heap: list[tuple[int, int, int, Batch]] = []
+        self._heap: list[tuple[float, int, int, Batch]] = []
 
-    def push(self, batch: Batch, start: int, delays: list[int]) -> None:
-        for place, delay in enumerate(delays):
-            heapq.heappush(self._heap, (start + place + 1 + delay, start, place, batch))
+    def push(self, batch: Batch, start: int, due: list[float]) -> None:
+        for place, moment in enumerate(due):
+            heapq.heappush(self._heap, (moment, start, place, batch))
 
-    def pop(self, n_seen: float) -> Batch | None:
+    def pop(self, now: float) -> Batch | None:
         """The rows whose labels have arrived by now, in the order of their arrival."""
         arrived = []
-        while self._heap and self._heap[0][0] <= n_seen:
+        while self._heap and self._heap[0][0] <= now:
             arrived.append(heapq.heappop(self._heap)[1:])
         if not arrived:
             return None
@@ -54,28 +55,13 @@ class _Waiting:
         return joined.take([places[row[:2]] for row in arrived])
 
 
-def read_delay(delay: Any) -> int | np.ndarray:
-    """One delay for all rows, or each row's own."""
-    if np.ndim(delay) == 0:
-        check_count(delay, "delay", 0)
-        return int(delay)
-    delays = np.asarray(delay)
-    is_vector = delays.ndim == 1 and delays.dtype.kind in "iuf" and not np.ma.is_masked(delay)
-    if not (is_vector and ((delays >= 0) & (delays < 2**62) & (delays == delays.round())).all()):
-        raise ValueError(
-            "delay must hold a whole number of rows, at least 0, for each row. For a label that "
-            "never arrives, put None or NaN in y."
-        )
-    return delays.astype(np.int64)
-
-
 def schedule(
     batches: Iterator[Batch],
     *,
     pretrain: bool,
     can_predict: bool,
     majority: Majority | None,
-    delay: int | np.ndarray,
+    delay: Delay,
     max_samples: int | None,
     label_fraction: float,
     record_every: int,
@@ -85,13 +71,10 @@ def schedule(
 
     ``majority`` learns along with the models, for the metric that compares with it.
     """
-    waiting = _Waiting()
+    waiting, labels_are_late = _Waiting(), is_late(delay)
     n_seen, previous_label, next_record = 0, None, 0
-    for batch in batches:
+    for batch, due, until in timed(batches, delay, max_samples):
         start, n_seen = n_seen, n_seen + len(batch.y)
-        delays = [delay] * len(batch.y) if isinstance(delay, int) else delay[start:n_seen].tolist()
-        if len(delays) < len(batch.y):
-            raise ValueError(f"delay has {np.size(delay)} values, but X has more rows.")
         step = Step(
             n_seen, previous_label=previous_label, majority_label=majority and majority.guess
         )
@@ -105,8 +88,12 @@ def schedule(
                 shown = rng.random_sample(len(batch.y)) < label_fraction
                 labels = [y if show else None for y, show in zip(batch.y, shown, strict=True)]
                 batch = batch._replace(y=labels)
-            waiting.push(batch, start, delays)
-            if arrived := waiting.pop(n_seen):
+            if labels_are_late:
+                labels = [None if math.isnan(at) else y for y, at in zip(batch.y, due, strict=True)]
+                due = [-math.inf if math.isnan(at) else at for at in due]
+                step.observed = batch = batch._replace(y=labels, numbers=np.arange(start, n_seen))
+            waiting.push(batch, start, due)
+            if arrived := waiting.pop(until):
                 _teach(step, arrived)
         if step.lesson:
             can_predict, previous_label = True, step.lesson.y[-1]
@@ -115,8 +102,6 @@ def schedule(
         if step.question and n_seen >= next_record:
             step.record, next_record = True, (n_seen // record_every + 1) * record_every
         yield step
-    if not isinstance(delay, int) and n_seen not in (len(delay), max_samples):
-        raise ValueError(f"delay has {len(delay)} values, but X had {n_seen} rows.")
     if arrived := waiting.pop(math.inf):
         step = Step(n_seen)
         _teach(step, arrived)

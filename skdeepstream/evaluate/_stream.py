@@ -56,11 +56,11 @@ def open_source(X: Any, y: Any, weights: Any, cuts: Cuts, task: Task) -> Source:
         )
     names_column = isinstance(y, str | int) or _names_several_columns(X, y)
     if names_column and column_names(X) is not None:
-        X, y = _split_off_labels(X, y)
+        X, y = split_off_column(X, y)
     elif names_column and _is_list_of_dicts(X):
         if not isinstance(y, list) and not any(y in row for row in X):
             raise ValueError(f"There is no label column {y!r} among {list(X[0])}.")
-        X, y = _split_off_labels(X, y)
+        X, y = split_off_column(X, y)
     elif y is None or names_column:
         if hasattr(X, "shape") or isinstance(X, Mapping) or not isinstance(X, Iterable):
             raise TypeError(f"X is a {type(X).__name__}, so y must hold its labels; got {y!r}.")
@@ -135,7 +135,7 @@ def _split_off_weights(X: Any, column: str) -> tuple[Any, np.ndarray]:
     names = list(X[0]) if _is_list_of_dicts(X) else column_names(X)
     if column not in (names or ()):
         raise ValueError(f"sample_weight={column!r} names no column of X, which has {names}.")
-    X, weights = _split_off_labels(X, column)
+    X, weights = split_off_column(X, column)
     return X, _read_weights(weights, None)
 
 
@@ -202,7 +202,7 @@ def _slice(
         start, stop, labels = stop, stop + batch_size, labels[n_labels:]
 
 
-def _split_off_labels(frame: Any, column: Any) -> tuple[Any, Any]:
+def split_off_column(frame: Any, column: Any) -> tuple[Any, Any]:
     """``column`` is a name, or a list of names for several targets."""
     several = isinstance(column, list)
     taken = column if several else [column]
@@ -231,7 +231,7 @@ def _read_pairs(items: Iterable[Any], column: Any) -> Iterator[Any]:
                 "data frames, pass the name of the label column as y; if it yields whole streams, "
                 "call prequential once for each."
             )
-        yield item if column is None else _split_off_labels(item, column)
+        yield item if column is None else split_off_column(item, column)
 
 
 def _find_targets(pairs: Iterator[Any]) -> tuple[tuple[Any, ...], Iterator[Any]]:
@@ -247,7 +247,7 @@ def _find_targets(pairs: Iterator[Any]) -> tuple[tuple[Any, ...], Iterator[Any]]
 def _read_batches(pairs: Iterator[Any], task: Task) -> Iterator[Batch]:
     distinct: set[Any] = set()
     for rows, y in pairs:
-        X, labels, _ = as_batch(rows, y, task)
+        X, labels, *_ = as_batch(rows, y, task)
         if task.is_one_label and not distinct.issuperset(labels):
             distinct.update(labels)
             sorted_classes(distinct)  # refuses a mix of strings and numbers

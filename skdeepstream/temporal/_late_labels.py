@@ -2,6 +2,7 @@
 
 import copy
 import warnings
+from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
@@ -551,6 +552,8 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
         state = vars(self) | {"_format": FORMAT}
         # Not every way of saving keeps two references to one object as one.
         state["_copied_from"] = self.estimator is self._copied_from
+        if isinstance(self.timeout, timedelta):  # skops cannot open pandas' subclass of it
+            state["timeout"] = timedelta(seconds=self.timeout.total_seconds())
         if "_pending" in state:
             state["_pending"] = self._pending.exported()
         return state

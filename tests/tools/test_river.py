@@ -19,6 +19,7 @@ from small_models import blobs, each_stream_classifier, small_model
 from skdeepstream import RADAERegressor
 from skdeepstream.compat import ColdStartClassifier, FromRiver, to_river
 from skdeepstream.evaluate import prequential
+from skdeepstream.pipeline import StreamPipeline
 
 X, CODES = blobs(150)
 Y = np.array(["pear", "fig", "apple"])[CODES]
@@ -36,7 +37,9 @@ def test_rivers_evaluator_agrees_with_ours(name, delay):
     model = to_river(small_model(name))
     # river counts the row itself into its delay.
     theirs = progressive_val_score(rows(), model, metrics.Accuracy(), delay=delay + 1)
-    result = prequential({name: small_model(name)}, X, Y, batch_size=1, delay=delay)
+    # In a pipeline the model gets late labels as river gives them: without its earlier answers.
+    ours = StreamPipeline([("model", small_model(name))]) if delay else small_model(name)
+    result = prequential({name: ours}, X, Y, batch_size=1, delay=delay)
     assert theirs.get() == result.scores[name]["accuracy"]
     assert theirs.cm.n_samples == result.n_samples_scored == 149 - delay
     assert model.estimator_.n_samples_seen_ == 150
