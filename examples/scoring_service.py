@@ -4,46 +4,44 @@ A scoring service that keeps learning
 
 Threads score payments from a snapshot, and send the riskiest few for review. One learner takes the
 verdicts, late and by id, publishes new snapshots, and writes checkpoints. Kill the script and start
-it again: it resumes from ``service.pickle``. See :doc:`/production`.
+it again: it resumes from ``service.pickle``. See :doc:`/production` and :doc:`/late_labels`.
 """
 
 import argparse
 import logging
 import os
 import pickle
-import queue
 import random
 import statistics
 import sys
 import threading
 import time
-from collections import OrderedDict, deque
+from collections import deque
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from skdeepstream import RADAEClassifier
+from skdeepstream.temporal import LateLabels
 
 BUDGET, AT_RANDOM = 0.08, 0.02  # of the payments are reviewed for their risk, and of the rest
 FIRST_REVIEWS = 200  # until so many verdicts have come, every payment is reviewed
-LABELS_PER_CHECKPOINT = 200
+LABELS_PER_SNAPSHOT, LABELS_PER_CHECKPOINT = 10, 200
 MOST_PENDING = 10_000  # reviews; the oldest are given up
 
 
 class Service:
     def __init__(self, path):
         self.path = Path(path)
-        self.model = RADAEClassifier(column_changes="adapt", random_state=0)
-        self.pending, self.risks, self.threshold = OrderedDict(), deque(maxlen=500), 0.0
-        self.n_scored = 0
+        estimator = RADAEClassifier(column_changes="adapt", random_state=0)
+        self.model = LateLabels(estimator, max_pending=MOST_PENDING)
+        self.risks, self.threshold, self.n_scored = deque(maxlen=500), 0.0, 0
         if self.path.exists():
-            saved = pickle.loads(self.path.read_bytes())
-            self.model, self.pending, self.risks, self.threshold = saved
+            self.model, self.risks, self.threshold = pickle.loads(self.path.read_bytes())
         self.n_labels = self.n_saved = getattr(self.model, "n_samples_seen_", 0)
         self.snapshot = self.model.snapshot() if self.n_labels else None
-        self.lock = threading.Lock()  # for the two ledgers, and never held around the model
-        self.verdicts = queue.Queue(MOST_PENDING)
-        self.learner = threading.Thread(target=self._learn, daemon=True)
-        self.learner.start()
+        self.lock = threading.Lock()  # for the risks, and never held around the model
+        self.learner = ThreadPoolExecutor(1)  # the only thread that touches the model
+        self.backlog = threading.Semaphore(MOST_PENDING)  # callers wait if it falls so far behind
 
     def score(self, payment_id, payment):
         """The risk of fraud, and whether to review the payment. For any thread."""
@@ -57,47 +55,42 @@ class Service:
                 self.n_scored += 1
                 if self.n_scored % 50 == 0:
                     self.threshold = sorted(self.risks)[int((1 - BUDGET) * len(self.risks))]
-            if review:
-                self.pending[payment_id] = payment
-                if len(self.pending) > MOST_PENDING:
-                    self.pending.popitem(last=False)
+        if review:
+            self._hand_over(self.model.observe, dict(payment), payment_id)
         return risk, review
 
     def report(self, payment_id, is_fraud):
-        """Hand in a review's verdict. One whose id is unknown or settled is dropped."""
-        self.verdicts.put((payment_id, bool(is_fraud)))
+        """Hand in a review's verdict. One whose id is unknown or settled is only counted."""
+        self._hand_over(self._teach, payment_id, bool(is_fraud))
 
     def close(self):
-        self.verdicts.put(None)
-        self.learner.join()
+        self.learner.shutdown()
         self.save()
 
-    def _learn(self):
-        while True:
-            batch = [self.verdicts.get()]
-            while len(batch) < 100 and not self.verdicts.empty():
-                batch.append(self.verdicts.get())
-            with self.lock:
-                found = [(self.pending.pop(v[0], None), v[1]) for v in batch if v is not None]
-            known = [(payment, verdict) for payment, verdict in found if payment is not None]
+    def _hand_over(self, task, *arguments):
+        def run():
             try:
-                if known:
-                    self._teach(*map(list, zip(*known, strict=True)))
-            except (ValueError, OSError):  # a refused call changes nothing
-                logging.exception("Could not learn or save %d verdicts", len(known))
-            if None in batch:
-                return
+                task(*arguments)
+            except (ValueError, OSError):  # a refused call loses nothing
+                logging.exception("Could not keep, learn or save a payment")
+            finally:
+                self.backlog.release()
 
-    def _teach(self, payments, verdicts):
-        self.model.partial_fit(payments, verdicts, classes=[False, True])
-        self.snapshot, self.n_labels = self.model.snapshot(), self.model.n_samples_seen_
+        self.backlog.acquire()
+        self.learner.submit(run)
+
+    def _teach(self, payment_id, is_fraud):
+        self.model.label(payment_id, is_fraud, classes=[False, True])
+        n_before, self.n_labels = self.n_labels, getattr(self.model, "n_samples_seen_", 0)
+        if self.n_labels > n_before and self.n_labels % LABELS_PER_SNAPSHOT == 0:
+            self.snapshot = self.model.snapshot()
         if self.n_labels - self.n_saved >= LABELS_PER_CHECKPOINT:
             self.save()
 
     def save(self):
         """A crash leaves the old file or the new one, and never half of either."""
         with self.lock:
-            state = self.model, self.pending.copy(), self.risks.copy(), self.threshold
+            state = self.model, self.risks.copy(), self.threshold  # with the pending reviews
         draft = self.path.with_suffix(".draft")
         with open(draft, "wb") as file:
             pickle.dump(state, file)
