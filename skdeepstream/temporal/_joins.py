@@ -8,15 +8,14 @@ import numpy as np
 
 from .._data.classes import Classes, read_labels
 from .._data.containers import as_rows, count_rows, to_host
+from .._data.labels import label_keys
 from .._data.reading import block_slices, on_host
 from .._data.targets import count_targets, read_numbers
 from .._estimators.stream import StreamEstimator, Table
-from .._kernels import get_backend
+from .._kernels import HOST
 from ..compat._kinds import kind_of
 from . import _records
 from ._pending import Entry
-
-_HOST = get_backend("cpu")
 
 
 class PlainJoin:
@@ -43,7 +42,7 @@ class PlainJoin:
         if kind_of(self.estimator) != "classifier" or count_targets(y) > 1:
             read_numbers(y)
             return
-        labels, known = read_labels(y, _HOST), getattr(self.estimator, "classes_", None)
+        labels, known = read_labels(y, HOST), getattr(self.estimator, "classes_", None)
         if known is not None:
             Classes().including(np.asarray(known), len(known)).including(labels, 2**62)
 
@@ -52,6 +51,10 @@ class PlainJoin:
         options = {name: value for name, value in given.items() if value is not None}
         self.estimator.partial_fit(_records.joined(entries), y, **options)
         self.n_learned = len(entries)
+
+    def column_of(self, label: Any) -> int | None:
+        """The label's column in ``predict_proba``, if that may be corrected by a ``Nowcast``."""
+        return None
 
     def snapshot(self, keep_rows: bool, pending: Container[int]) -> Any:
         if hasattr(self.estimator, "snapshot"):
@@ -64,6 +67,7 @@ class ForecastJoin(PlainJoin):
 
     def observe(self, X: Any, n_ids: int, n_before: int, last: Entry | None) -> list[Entry]:
         estimator, entries = self.estimator, []
+        self.answers: list[np.ndarray] = []
         backend = estimator._backend_for_learning()
         with backend.scope():
             rows, first_attributes = estimator._read_training_rows(X, backend)
@@ -75,6 +79,7 @@ class ForecastJoin(PlainJoin):
                 block = on_host(rows, part, backend)
                 observed = model.observe(block)
                 estimator._keep(model, first_attributes)
+                self.answers.append(observed.answers)
                 layout, records = _records.packed(block, observed)
                 each = zip(records, observed.numbers.tolist(), strict=True)
                 entries += [Entry(layout, record, number, None) for record, number in each]
@@ -105,6 +110,18 @@ class ForecastJoin(PlainJoin):
             finally:  # the chunks before a diverging one are kept
                 n_done = estimator.n_samples_seen_ - n_before
                 self.n_learned = len(entries) if n_done == len(kept) else n_done and kept[n_done]
+
+    def column_of(self, label: Any) -> int | None:
+        classes = vars(self.estimator).get("_classes")
+        if not classes or label is None or np.ndim(label):
+            return None
+        keys, [key] = label_keys(classes.labels), label_keys(read_labels([label], HOST))
+        return keys.index(key) if key in keys else None
+
+    def chances_against(self, column: int) -> np.ndarray | None:
+        """For the rows just observed, the probability of all other classes, if they had one."""
+        number, answers = self.estimator._classes.numbers[column], np.concatenate(self.answers)
+        return 1 - answers[:, number].astype(np.float64) if number < answers.shape[1] else None
 
     def snapshot(self, keep_rows: bool, pending: Container[int]) -> Any:
         """Less the pending rows among those that ``novelty`` compares with."""

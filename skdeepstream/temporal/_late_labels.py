@@ -3,25 +3,26 @@
 import copy
 import warnings
 from datetime import timedelta
+from itertools import compress
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
-from sklearn.exceptions import NotFittedError
-from sklearn.utils import Tags, get_tags
-from sklearn.utils.metaestimators import available_if
+from sklearn.base import clone
 
 from .._data.containers import to_host
-from .._data.labels import label_list, read_classes, read_every_label
+from .._data.labels import label_list, plain_value, read_classes, read_every_label
 from .._data.reading import read_weights
 from .._data.targets import count_targets, read_numbers
 from .._estimators.parameters import BOOLEAN, check_parameters
 from .._kernels import HOST
 from .._rules import Rule, integer
-from ..compat._kinds import can_predict, is_frozen, kind_of
-from ._joins import PlainJoin, join_for
-from ._pending import Pending, is_one_id, read_ids
+from .._state.parts import duplicate, export, restore
+from ..compat._kinds import is_frozen, kind_of
+from ._joins import ForecastJoin, PlainJoin, join_for
+from ._nowcast import Nowcast
+from ._pending import Entry, Pending, is_one_id, read_ids
 from ._timeout import Timeout
+from ._wrapper import Wrapper
 
 FORMAT = 1  # of a saved LateLabels. The estimator inside it has a format of its own.
 _RULES = {
@@ -40,18 +41,7 @@ _RULES = {
 _COUNTS = ("n_observed_", "n_timed_out_", "n_dropped_", "n_labels_ignored_")
 
 
-def _passed_on(name: str) -> Any:
-    """A method that only reads, and exists if the estimator has it."""
-
-    def method(self: "LateLabels", X: Any, *args: Any, **kwargs: Any) -> Any:
-        return getattr(self._fitted_estimator(), name)(X, *args, **kwargs)
-
-    method.__name__, method.__qualname__ = name, f"LateLabels.{name}"
-    method.__doc__ = f"Call the estimator's ``{name}``. It changes nothing, and keeps no row."
-    return available_if(lambda self: hasattr(self._current_estimator(), name))(method)
-
-
-class LateLabels(MetaEstimatorMixin, BaseEstimator):
+class LateLabels(Wrapper):
     """Keep answered rows until their labels come, by id and in any order.
 
     Call :meth:`observe` right after predicting, and :meth:`label` when the truth is known. This
@@ -69,7 +59,8 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
         A row is overdue once one that is so much newer is observed. None waits without limit.
     default : label, number or list of them, default=None
         The label of an overdue row that has got none. Labels that do come are then held back until
-        their rows' timeout too, or the newest rows learned would all be positives. With None,
+        their rows' timeout too, or the newest rows learned would all be positives. This
+        library's classifiers still correct their probabilities by them at once. With None,
         labels are learned at once, and overdue rows are dropped.
     max_pending : int, default=100_000
         The most rows that wait. Beyond it the oldest are dropped or, with a ``default``, the
@@ -93,6 +84,10 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
         The number of labels for which no row waited: the id was unknown, or its row already had a
         label, had timed out or had been dropped.
 
+    References
+    ----------
+    O. Chapelle, "Modeling Delayed Feedback in Display Advertising", 2014.
+
     Examples
     --------
     >>> from skdeepstream import RADAEClassifier
@@ -105,7 +100,6 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
     (2, 1, 1)
     """
 
-    estimator_: Any
     n_observed_: int
     n_timed_out_: int
     n_dropped_: int
@@ -113,8 +107,8 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
     _pending: Pending
     _clock: list[Any]  # the column by which the pending rows time out, and whether it holds numbers
     _classes: Any = None  # declared with labels that are held back
+    _nowcast: Nowcast | None = None
     _is_snapshot = False
-    _copied_from: Any = None  # the ``estimator`` of the first call
 
     def __init__(
         self,
@@ -170,6 +164,8 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
                 self.n_observed_ -= len(unlearned)
                 raise
         self._keep_to_limit()
+        if timeout and entries and isinstance(join, ForecastJoin):
+            self._expect(join, keys, entries, timeout)
         return self
 
     def label(self, ids: Any, y: Any, *, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -304,35 +300,6 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
         self._keep(estimator)
         return self
 
-    predict = _passed_on("predict")
-    predict_proba = _passed_on("predict_proba")
-    predict_log_proba = _passed_on("predict_log_proba")
-    decision_function = _passed_on("decision_function")
-    predict_quantiles = _passed_on("predict_quantiles")
-    predict_interval = _passed_on("predict_interval")
-    novelty = _passed_on("novelty")
-    reconstruction_error = _passed_on("reconstruction_error")
-    explain = _passed_on("explain")
-
-    def score(self, X: Any, y: Any, **params: Any) -> float:
-        """Give the estimator's score.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame, dict} of shape (n_samples, n_features)
-            The rows.
-        y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            Their labels or targets.
-        **params : dict
-            For the estimator's ``score``, such as ``sample_weight``.
-
-        Returns
-        -------
-        score : float
-            The accuracy of a classifier, or the R² of a regressor.
-        """
-        return self._fitted_estimator().score(X, y, **params)
-
     def snapshot(self, keep_rows: bool = True) -> Self:
         """Make a copy that only predicts, for other threads to read. It holds no pending row.
 
@@ -352,6 +319,7 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
         twin = type(self)(**self.get_params(deep=False))
         twin.estimator = clone(self.estimator, safe=False)
         twin._keep(frozen)
+        twin._nowcast = duplicate(self._nowcast)
         vars(twin).update({name: vars(self).get(name, 0) for name in _COUNTS}, _is_snapshot=True)
         return twin
 
@@ -364,31 +332,8 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
             The estimator, as it was made.
         """
         self._refuse_if_snapshot()
-        for name in ("estimator_", "_pending", "_clock", "_classes", "_copied_from", *_COUNTS):
+        for name in ("estimator_", "_pending", "_clock", "_classes", "_nowcast", *_COUNTS):
             self.__dict__.pop(name, None)
-        return self
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those of the estimator, ``estimator__*``, also reach its copy.
-
-        A new ``estimator`` is refused at the next call that learns, as is a new ``time`` while rows
-        are pending.
-
-        Parameters
-        ----------
-        **params : dict
-            Estimator parameters.
-
-        Returns
-        -------
-        self : object
-            The estimator.
-        """
-        super().set_params(**params)
-        prefix = "estimator__"
-        inner = {n.removeprefix(prefix): v for n, v in params.items() if n.startswith(prefix)}
-        if inner and "estimator_" in self.__dict__ and self.estimator is self._copied_from:
-            self.estimator_.set_params(**clone(inner, safe=False))
         return self
 
     @property
@@ -442,17 +387,6 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
             self.estimator_, self._copied_from = estimator, self.estimator
             vars(self).update(dict.fromkeys(_COUNTS, 0), _pending=Pending())
 
-    def _current_estimator(self) -> Any:
-        return self.__dict__.get("estimator_", self.estimator)
-
-    def _fitted_estimator(self) -> Any:
-        if "estimator_" not in self.__dict__ and not can_predict(self.estimator):
-            raise NotFittedError(
-                f"This {type(self).__name__} instance is not fitted yet. Call 'fit' or "
-                "'partial_fit', or 'observe' and then 'label', before using it."
-            )
-        return self._current_estimator()
-
     def _read_labels(self, y: Any) -> np.ndarray:
         y = to_host(y)
         is_classes = kind_of(self.estimator) != "regressor" and count_targets(y) == 1
@@ -479,6 +413,33 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
         for place, (key, label) in enumerate(zip(keys, held, strict=True)):
             entry = self._pending.entries[key]
             entry.label, entry.weight = label, 1.0 if weights is None else float(weights[place])
+        if self._nowcast is not None:
+            entries = [self._pending.entries[key] for key in keys]
+            self._nowcast.count(list(compress(entries, self._are_positive(entries))))
+
+    def _are_positive(self, entries: list[Entry]) -> np.ndarray:
+        default = plain_value(self.default)
+        return np.array([each.label is not None and each.label != default for each in entries])
+
+    def _expect(
+        self, join: ForecastJoin, keys: list[str], entries: list[Entry], timeout: Timeout
+    ) -> None:
+        """Tell the nowcast of the rows just observed, as far as they are still pending."""
+        column = join.column_of(self.default)
+        places = [place for place, key in enumerate(keys) if key in self._pending.entries]
+        if column is None or not places or (chances := join.chances_against(column)) is None:
+            return
+        length = timeout.duration.longest_seconds
+        if self._nowcast is None or self._nowcast.timeout != length:
+            self._nowcast = Nowcast(length)
+        self._nowcast.expect([entries[place] for place in places], chances[places])
+
+    def _correction(self) -> tuple[int, float] | None:
+        """The default's column in ``predict_proba``, and the shift of the log odds against it."""
+        if self._nowcast is None:
+            return None
+        column = join_for(self.estimator_).column_of(self.default)
+        return None if column is None else (column, self._nowcast.shift)
 
     def _teach(self, keys: list[str], labels: np.ndarray, weights: Any, classes: Any) -> None:
         join = self._join()
@@ -511,6 +472,8 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
         finally:
             learned = entries[: n_before - len(pending)]
             self.n_timed_out_ += sum(each.label is None for each in learned)
+            if self._nowcast is not None:
+                self._nowcast.learn(learned, self._are_positive(learned))
 
     def _keep_to_limit(self) -> None:
         if (n_over := self.n_pending_ - self.max_pending) <= 0:
@@ -528,32 +491,13 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
         self._pending.remove(keys)
         self.n_dropped_ += len(keys)
 
-    def __getattr__(self, name: str) -> Any:
-        """The estimator's fitted attributes."""
-        is_fitted_attribute = name.endswith("_") and not name.startswith("_")
-        if is_fitted_attribute and name != "estimator_" and "estimator" in self.__dict__:
-            return getattr(self._fitted_estimator(), name)
-        raise AttributeError(f"{type(self).__name__!r} object has no attribute {name!r}")
-
-    def __sklearn_is_fitted__(self) -> bool:
-        estimator = self._current_estimator()
-        # Ours are fitted from their first observed row on, but cannot answer until they learn.
-        return can_predict(estimator) and getattr(estimator, "n_samples_seen_", 1) > 0
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        if hasattr(self.estimator, "__sklearn_tags__"):
-            tags = copy.deepcopy(get_tags(self.estimator))
-            tags.transformer_tags = None
-        tags.estimator_type = kind_of(self.estimator)
-        return tags
-
     def __getstate__(self) -> dict[str, Any]:
         state = vars(self) | {"_format": FORMAT}
         # Not every way of saving keeps two references to one object as one.
         state["_copied_from"] = self.estimator is self._copied_from
         if isinstance(self.timeout, timedelta):  # skops cannot open pandas' subclass of it
             state["timeout"] = timedelta(seconds=self.timeout.total_seconds())
+        state["_nowcast"] = export(self._nowcast)
         if "_pending" in state:
             state["_pending"] = self._pending.exported()
         return state
@@ -566,6 +510,7 @@ class LateLabels(MetaEstimatorMixin, BaseEstimator):
                 f"skdeepstream reads formats up to {FORMAT}. Upgrade skdeepstream to open it."
             )
         state["_copied_from"] = state["estimator"] if state["_copied_from"] else None
+        state["_nowcast"] = restore(state["_nowcast"], HOST)
         if "_pending" in state:
             state["_pending"] = Pending.restored(state["_pending"])
         vars(self).update(state)

@@ -70,6 +70,7 @@ class Entry:
     time: float | None
     label: Any = None  # one that is held back until the row's timeout
     weight: float = 1.0
+    evidence: tuple[float, ...] = ()  # see ``Nowcast``
 
 
 class Pending:
@@ -150,6 +151,8 @@ class Pending:
             "times": [entry.time for entry in entries],
             "labels": [entry.label for entry in entries],
             "weights": np.array([entry.weight for entry in entries]),
+            "has_evidence": np.array([bool(entry.evidence) for entry in entries], bool),
+            "evidence": np.array([entry.evidence for entry in entries if entry.evidence]),
         }
 
     @classmethod
@@ -160,8 +163,10 @@ class Pending:
             records = [data[start:end] for start, end in zip([0, *ends], ends, strict=False)]
         layouts = [state["layouts"][place] for place in state["layout_of"].tolist()]
         rest = state["numbers"].tolist(), state["times"], state["labels"], state["weights"].tolist()
+        known = map(tuple, state["evidence"].tolist())
+        evidence = [next(known) if has_some else () for has_some in state["has_evidence"].tolist()]
         pending = cls()
-        pending.add(state["ids"], map(Entry, layouts, records, *rest))
+        pending.add(state["ids"], map(Entry, layouts, records, *rest, evidence))
         return pending
 
 

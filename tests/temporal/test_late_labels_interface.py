@@ -262,7 +262,7 @@ def test_a_snapshot_holds_no_pending_row_and_never_changes():
 
     def holds_secrets(estimator):
         stores = estimator._model.novelty_detector.distances
-        return max(stores.landmarks.values.max(), stores.sample.values.max()) > 999
+        return any((each.values > 999).any() for each in (stores.landmarks, stores.sample))
 
     snapshot, before = model.snapshot(), model.predict_proba(NUMBERS)
     assert holds_secrets(model.estimator_)

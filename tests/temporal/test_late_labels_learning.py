@@ -1,11 +1,13 @@
 """What an estimator learns from the answers that it gave long before their labels came."""
 
+import pickle
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy.signal import lfilter
 from sklearn.metrics import log_loss
 
 from skdeepstream import RADAEClassifier, RADAERegressor
@@ -47,7 +49,8 @@ def test_the_stacker_learns_that_the_latest_labels_are_stale():
 
 def test_intervals_cover_a_wandering_target():
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(8000, 2)), 3 * np.sin(np.arange(8000) / 90) + rng.normal(size=8000)
+    X, y = rng.normal(size=(8000, 2)), rng.normal(size=(2, 8000))
+    y = y[0] + lfilter([0.4], [1, -0.98], y[1])
     model = LateLabels(RADAERegressor(16, random_state=0))
     low, high = answers(model, "predict_interval", X, y, 300)[2500:].T
     assert np.mean((low < y[3000:]) & (y[3000:] < high)) == pytest.approx(0.9, abs=0.04)
@@ -81,10 +84,10 @@ def test_old_misses_of_a_new_class_do_not_erase_the_past():
 
 
 def test_a_stored_row_keeps_the_encoding_with_which_it_was_answered():
-    rows, y = [{"shop": "a"}, {"shop": "b"}] * 20, [True, False] * 20
-    model = LateLabels(small(max_waiting=0)).partial_fit(rows, y)
-    model.observe({"shop": "new"}, "first")
-    model.partial_fit([{"shop": "new"}] * 20, [True] * 20).observe({"shop": "new"}, "second")
+    X = pd.DataFrame({"shop": ["a", "b"] * 20 + ["new", "b"] * 22})
+    X["size"], y = np.random.default_rng(0).normal(size=84), X["shop"] != "b"
+    model = LateLabels(small(max_waiting=0)).partial_fit(X[:40], y[:40])
+    model.observe(X[80:81], "first").partial_fit(X[40:80], y[40:80]).observe(X[82:83], "second")
     replay = model.label(["first", "second"], [True, True]).estimator_._model.learner.replay
     assert replay.store.encodings[replay.latest[-2:]].any(axis=(1, 2)).tolist() == [False, True]
 
@@ -152,6 +155,26 @@ def test_early_positives_do_not_bias_the_model(is_noise):
     # The real rate falls day by day, and a model can only know that of the rows it has learned.
     assert chances.mean() == pytest.approx(y[: model.n_samples_seen_].mean(), rel=0.25)
     assert model.n_labels_ignored_ == 0
+
+
+def test_early_positives_correct_the_probabilities_before_their_rows_time_out():
+    rng, ids = np.random.default_rng(0), np.arange(6000)
+    X = np.column_stack([ids, rng.normal(size=6000)])
+    y = rng.random(6000) < rng.choice([0.05, 0.6], 30).repeat(200)
+    model = LateLabels(small(), time=0, timeout=1000, default=False).partial_fit(X[:500], y[:500])
+    ours, plain = [], []
+    for new in ids[500:].reshape(-1, 20):
+        ours.extend(model.predict_proba(X[new]))
+        plain.extend(model.estimator_.predict_proba(X[new]))
+        due = new[y[new - 10]] - 10
+        model.observe(X[new], new).label(due, y[due])
+    assert log_loss(y[3000:], ours[2500:]) < 0.9 * log_loss(y[3000:], plain[2500:])
+    chances = model.predict_proba(X)
+    assert model.score(X, y) == np.mean(chances.argmax(axis=1) == y)
+    assert_allclose(np.exp(model.predict_log_proba(X)), chances, rtol=1e-5)
+    assert_array_equal(model.snapshot().predict_proba(X), chances)
+    twins = [each.expire(7000) for each in (pickle.loads(pickle.dumps(model)), model)]
+    assert_array_equal(*(each.predict_proba(X) for each in twins))
 
 
 def test_prequential_gives_our_estimators_their_labels_by_id():
