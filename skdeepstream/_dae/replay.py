@@ -15,6 +15,7 @@ from .settings import Settings
 from .store import RowStore
 
 _POOLS = ("recent", "diverse", "hard", "latest")
+_BALANCE = 0.5
 _SURVEYED_ROWS = 5000
 
 
@@ -142,8 +143,17 @@ class Replay(Part, kind="replay"):
         youngest = np.minimum(settings.batch_size, (oldest + 3) / 4)
         drawn = (youngest * ((oldest + 1) / youngest) ** uniforms[:, n_diverse:]).astype(np.int64)
         recent = self.recent[-np.minimum(drawn + ages[:, None], len(self.recent))]
-        diverse = self.diverse[(uniforms[:, :n_diverse] * len(self.diverse)).astype(np.int64)]
+        spots = uniforms[:, :n_diverse] * len(self.diverse)
+        if n_diverse and settings.similarity_threshold is None:  # the pool is sorted by class
+            edges = np.append(0, self._masses().cumsum()), np.append(0, self.diverse_rows.cumsum())
+            spots = np.interp(uniforms[:, :n_diverse] * edges[0][-1], *edges)
+        diverse = self.diverse.take(spots.astype(np.int64), mode="clip")
         return np.concatenate([recent, diverse], axis=1), n_diverse
+
+    def _masses(self) -> np.ndarray:
+        """How often each class is drawn from the diverse pool. The optimiser shrinks a gradient
+        that comes in rare bursts, so a rare class must come more steadily than it did."""
+        return self.diverse_rows**_BALANCE
 
     def diverse_offsets(self, settings: Settings) -> np.ndarray | None:
         """A balanced pool shows a rare class more often than the stream does. With the logarithm of
@@ -151,7 +161,7 @@ class Replay(Part, kind="replay"):
         common."""
         if settings.similarity_threshold is not None or np.count_nonzero(self.diverse_rows) < 2:
             return None
-        ratios = np.where(self.diverse_rows, self.diverse_rows / np.maximum(self.class_rows, 1), 1)
+        ratios = np.where(self.diverse_rows, self._masses() / np.maximum(self.class_rows, 1), 1)
         return np.log(ratios, dtype=np.float32)
 
     def rehearsal(

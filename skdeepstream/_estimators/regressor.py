@@ -110,7 +110,7 @@ class RADAERegressor(RegressorMixin, Autoencoder):
         replay_rows: int | str = "auto",
         forget_on_drift: bool = True,
         readout_window: int = 256,
-        max_waiting: int = 31,
+        max_waiting: int = 63,
         max_iter: int | str = "auto",
         shuffle: bool = True,
         max_categories: int = 65_536,

@@ -4,10 +4,10 @@ import numpy as np
 
 from .._state.parts import Part
 from .quantiles import LARGEST, Quantiles
-from .ramps import FIRST_BIN, MISSING, VALUE, Ramps
+from .ramps import CENTRE, FIRST_BIN, MISSING, SLOPE, VALUE, Ramps
 
 _CLIP = 5.0
-_GAIN = 1.0  # of a value that lies one spread from the median
+_SLACK = 1.5  # a factor, by which a column's spread may change before it is scaled anew
 
 
 def by_quantiles(
@@ -19,10 +19,19 @@ def by_quantiles(
     """
     spreads = found.spreads()
     varied = numbers[spreads[numbers] > 1 / LARGEST]
-    medians, slopes = found.medians[varied], _GAIN / spreads[varied]
+    medians, slopes = found.medians[varied], 1 / spreads[varied]
     # Centred on the mean, so that a hidden or missing value, which is 0, lies between the others.
     means = np.nanmean(np.clip((sample[:, varied] - medians) * slopes, -_CLIP, _CLIP), axis=0)
-    ramps = ramps.with_coding(VALUE, varied, medians + means / slopes, slopes, -_CLIP, _CLIP, 0)
+    centres = medians + means / slopes
+    # Chance moves these figures too, and every move of the coding blurs what has been learned.
+    old_centres, old_slopes = ramps.coding[[CENTRE, SLOPE]][:, ramps.places(VALUE, varied)]
+    is_off = np.abs(np.log(old_slopes / slopes)) > np.log(_SLACK) * (
+        1 + 10 / found.n_distinct[varied]
+    )
+    is_off |= np.abs(centres - old_centres) * slopes > _SLACK - 1
+    ramps = ramps.with_coding(
+        VALUE, varied[is_off], centres[is_off], slopes[is_off], -_CLIP, _CLIP, 0
+    )
     ramps = ramps.with_coding(
         MISSING, numbers[found.n_present[numbers] < len(sample)], 0, 0, 0, 0, 1
     )

@@ -84,13 +84,15 @@ class StackingKernels:
         trust: np.ndarray,
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
         """Stack opinions on classes, under a softmax, or on labels. ``votes`` and ``means`` are
-        from ``vote``, and their two kinds of observation are the labels and the residuals.
+        from ``vote``, and their two kinds of observation are the labels and the residuals. Of a
+        class that the last of the ``means`` lacks the vote knows nothing, and its share stands in.
 
         Gives the probabilities, those of ``base`` alone, the scores, and the evidence: (rows,
         pieces, classes). The scores are the first piece plus the others times ``trust``.
         """
         answer = StackingKernels.probabilities if is_softmax else expit
-        said = np.concatenate([answer(base[None]), answer(outputs), votes[None, :, 0]])
+        voted = np.where(means[-1, 0] > 0, votes[:, 0], np.exp(log_shares))
+        said = np.concatenate([answer(base[None]), answer(outputs), voted[None]])
         rest = 1 if is_softmax else np.maximum(1 - said, 0) + rest_floor
         linked = np.log((said + floors) / rest)
         linked[1:-1] -= linked[0]
@@ -98,4 +100,4 @@ class StackingKernels:
         about_labels = about_labels[:, None].repeat(len(base), axis=1)
         pieces = np.concatenate([linked[:1], linked, votes[None, :, 1], about_labels])
         scores = pieces[0] + trust.astype(np.float32).dot(pieces[1:].swapaxes(0, 1))
-        return answer(scores), said[0], scores, pieces.swapaxes(0, 1)
+        return answer(scores), said[0], scores, pieces.swapaxes(0, 1).copy()

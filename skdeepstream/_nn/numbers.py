@@ -88,7 +88,7 @@ class Numbers(Head, kind="number_head"):
         about_targets = np.concatenate((level.scale[None, None], vote.latest)).repeat(len(base), 1)
         pieces = np.concatenate((own, *about_rows, vote.neighbours.swapaxes(0, 1), about_targets))
         scores = own[0] + trust.dot(pieces[1:].reshape(len(trust), -1)).reshape(own.shape[1:])
-        return self.answers(scores), self.answers(own[0]), scores, pieces.swapaxes(0, 1)
+        return self.answers(scores), self.answers(own[0]), scores, pieces.swapaxes(0, 1).copy()
 
     def slopes(self, evidence: np.ndarray, scores: np.ndarray, truth: np.ndarray) -> Slopes:
         # A score below the lowest answer is right only for a target that is the lowest too.

@@ -1,5 +1,7 @@
 """A small model that learns which evidence to trust on this stream."""
 
+import math
+
 import numpy as np
 
 from .._arrays import zero_if_nan
@@ -38,7 +40,10 @@ class Stacker(Part, kind="stacker"):
         )
         gradient = pieces @ zero_if_nan(slopes.gradient * known).ravel()
         curvature = (pieces * zero_if_nan(slopes.curvature * known).ravel()) @ pieces.T
-        self.curvature = np.exp(-len(weights) / _HORIZON) * self.curvature + curvature
+        kept = math.exp(-len(weights) / _HORIZON)
+        self.curvature = kept * self.curvature + curvature
+        # As old evidence fades, the prior that all trust is 0 takes its place.
+        gradient += (1 - kept) * _RIDGE * self.trust
         # Part of the ridge grows with the curvature, so that rounding cannot make it singular.
         ridge = np.diag(_RIDGE + 1e-6 * self.curvature.diagonal())
         self.trust = self.trust - np.linalg.solve(self.curvature + ridge, gradient)

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .._arrays import appended, zero_if_nan
+from .._features.encoder import WIDEST_TABLE
 from .._kernels import HOST
 from .._state.parts import Part, altered
 
@@ -17,7 +18,7 @@ _RELEVANCE_ROWS = 500  # over which a column's relevance is averaged
 _SURVEY_ROWS = 128  # between two measurements of it
 _LEAST_VARIANCE, _LEAST_RELEVANCE = 1e-3, 0.05  # added to a column's
 _LEAST_DISTANCE = 0.1  # an exact duplicate is very close, not infinitely close
-_N_DONORS = 16
+_N_DONORS = 17  # a prime, so that each column gets every quantile once
 _POWER = 12  # of the distance, by which a vote falls
 
 
@@ -57,7 +58,7 @@ class Window(Part, kind="window"):
     def __init__(self, size: int, n_columns: int, no_observations: np.ndarray) -> None:
         self.size = size
         self.values = np.zeros((0, n_columns), np.float32)  # raw; the newest rows' come later
-        self.donors = self.values  # a few of those: see ``imputation``
+        self.donors = self.values  # typical ones: see ``imputation``
         self.n_blank = np.zeros(n_columns, np.int64)  # in all the rows so far
         self.columns = np.arange(min(n_columns, _MOST_COLUMNS))
         self.column_weights = np.ones(len(self.columns), np.float32)
@@ -85,7 +86,6 @@ class Window(Part, kind="window"):
         """Take the newest rows' raw values, and scale all rows by today's coding."""
         self.values = appended(self.values, values, len(self.weights))
         self.n_blank = self.n_blank + np.add.reduce(values != values)
-        self._pick_donors()
         if not len(self.values):
             return
         x = outline_of(self.values)
@@ -93,10 +93,18 @@ class Window(Part, kind="window"):
         n_new = len(values) if n_seen <= self.size else _SURVEY_ROWS
         if n_seen <= self.size or n_seen % _SURVEY_ROWS < len(values):
             self._weigh_columns(x, max(n_new, len(values)) / min(_RELEVANCE_ROWS, n_seen))
+            self._pick_donors()
         self.keys = x.take(self.columns, axis=1).T.copy()
 
     def _pick_donors(self) -> None:
-        self.donors = self.values[:: 1 + (len(self.values) - 1) // _N_DONORS or 1].copy()
+        """Evenly spaced quantiles of each column, each in another order (a Latin hypercube)."""
+        n_rows, n_columns = self.values.shape
+        self.donors = self.values[:0]
+        if n_rows >= _N_DONORS and n_columns <= WIDEST_TABLE:
+            strides = 1 + 5 * np.arange(n_columns) % (_N_DONORS - 1)
+            order = np.arange(_N_DONORS)[:, None] * strides % _N_DONORS
+            places = (2 * order + 1) * n_rows // (2 * _N_DONORS)
+            self.donors = np.take_along_axis(np.sort(self.values, axis=0), places, axis=0)
 
     def _weigh_columns(self, x: np.ndarray, share: float) -> None:
         """The columns to compare are those that say most of the targets by themselves."""

@@ -1,14 +1,13 @@
 """Answering a row with a blank in a column that has hardly ever been blank.
 
 A network has learned nothing about such a row, and would be as sure of it as of any other. So the
-blank is filled from each of a few recent rows, and the answers are pooled (multiple imputation).
+blank is filled with each of a few typical values, and the answers are pooled (multiple imputation).
 """
 
 import numpy as np
 from scipy.special import ndtri
 
 from .._data.rows import Rows
-from .._features.encoder import WIDEST_TABLE
 from .._stacking.window import Window
 
 _LEARNED_BLANKS = 20  # once a column has had so many, the networks answer for them
@@ -17,10 +16,10 @@ _LEARNED_BLANKS = 20  # once a column has had so many, the networks answer for t
 def filled_in(rows: Rows, window: Window | None) -> tuple[np.ndarray, Rows] | None:
     """The places of such rows, and those rows once for each donor; None if there are none.
 
-    A wide table needs none of this, since so much of it is masked in training.
+    A wide table has no donors, since so much of it is masked in training.
     """
     values = rows.values
-    if window is None or values.shape[1] > WIDEST_TABLE or len(window.donors) < 2:
+    if window is None or not len(window.donors):
         return None
     is_blank = values != values
     if 1 not in is_blank.tobytes():  # several times quicker than ``any`` on one row

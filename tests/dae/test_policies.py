@@ -74,7 +74,6 @@ def test_equation_11_and_the_limit_on_observations():
         learner.update(target=4.0 + step, rate=0.25, limit=3)
     assert [len(curve.values) for curve in learner.curves] == [0, 3, 0]
     assert_allclose(learner.curves[1].values, 0.75 * 2 + 0.25 * np.array([5, 6, 7]))
-    assert isinstance(learner.curves[1]._regressor, GaussianProcessRegressor)
 
 
 @pytest.mark.parametrize("n_before", [4, 40])

@@ -91,7 +91,7 @@ BAD_LABELS = {
     "bare label": (1, "Put a single label in a list"),
 }
 # The autoencoders take a table of 0 and 1 as several labels, unless they have learned classes.
-ONE_HOT = {"one-hot": (np.eye(3)[y], "should be a 1d array|y has 3 target")}
+ONE_HOT = {"one-hot": (np.eye(3)[y], "should be a 1d array|y has 3 (target|label)")}
 BAD_WEIGHTS = {
     "negative": (ending_in(np.ones(len(y)), -1), "negative"),
     "NaN": (ending_in(np.ones(len(y)), np.nan), "NaN"),

@@ -14,6 +14,7 @@ from sklearn.preprocessing import StandardScaler
 from subjects import learner_of
 
 from skdeepstream import RADAEClassifier, SDAEClassifier
+from skdeepstream._data.rows import Rows
 from skdeepstream.datasets import (
     make_class_incremental_stream,
     make_drifting_stream,
@@ -56,7 +57,7 @@ def test_fit_on_unscaled_columns_matches_a_scaled_mlp(load):
 def test_the_reconstruction_beats_the_mean():
     X, y = load_digits(return_X_y=True)
     model = SDAEClassifier(random_state=0).fit(X, y)
-    scaled = learner_of(model).feed(X, None).x
+    scaled = learner_of(model).experts.encoder.encode(Rows(X)).dense
     assert model.reconstruction_error(X).mean() < 0.6 * scaled.var(axis=0).sum() / 2
 
 

@@ -118,11 +118,12 @@ def test_vote(compiled, reference, rng, power, dtype):
 
 @pytest.mark.parametrize("is_softmax", [False, True])
 def test_mix(compiled, reference, rng, is_softmax):
-    (n_rows, n_classes), (n_experts, n_means) = sizes(rng, 2), rng.integers(5, size=2)
+    (n_rows, n_classes), (n_experts, n_means) = sizes(rng, 2), rng.integers([0, 1], 5)
     base, *outputs = rng.normal(0, 3, (1 + n_experts, n_rows, n_classes)).astype(np.float32)
     outputs = np.reshape(np.float32(outputs), (n_experts, *base.shape))
     base[:1, :1] = np.nan
     votes, means = (rng.random((n, 2, n_classes), np.float32) for n in (n_rows, n_means))
+    means[..., ::3] = 0
     shares, floors = rng.random((2, n_classes), np.float32) / 100
     trust = rng.normal(0, 0.5, 4 + n_experts + 2 * n_means)
     arguments = is_softmax, base, outputs, votes, means, shares, floors, 0.002, trust

@@ -12,6 +12,7 @@ from skdeepstream._features.encoder import Inputs
 from skdeepstream._kernels import get_backend
 from skdeepstream._nn import resize
 from skdeepstream._nn.backprop import Batch, backpropagate
+from skdeepstream._nn.embedding import Rates
 from skdeepstream._nn.heads import Classes, Labels
 from skdeepstream._nn.layers import AVERAGE, LIVE
 from skdeepstream._nn.network import Feed, Network
@@ -32,7 +33,7 @@ LAMBDA, GAIN, SMOOTHING, PINBALL_WEIGHT = 0.7, 0.6, 0.2, 0.3
 # Plain gradient descent with a step of 1, so that a weight moves by exactly its gradient.
 PLAIN = Recipe(
     rate=1.0,
-    embedding_rates=(0.0, 0.0),
+    embedding_rates=Rates(0.0, 0.0, 1e-6),
     decay=0.0,
     corruption=0.0,
     hidden_keys=0.0,
@@ -157,6 +158,8 @@ class Problem:
     def train(self, with_slots=False, stops=(0, N_ROWS), owners=None, **recipe):
         owners = np.arange(self.x.shape[1]) if owners is None else owners
         lesson = Lesson(self.inputs(with_slots), owners, self.goals, self.shares, list(stops))
+        if stops[-1] < N_ROWS:
+            lesson = lesson.of(0, stops[-1])
         train(self.network, self.head, lesson, PLAIN._replace(**recipe), new_generator(0))
 
     def moves(self):
@@ -257,7 +260,7 @@ def test_the_reported_outputs_and_loss_are_those_that_are_trained(hidden, activa
 @pytest.mark.parametrize("hidden", [(3,), (4, 3)], ids=str)
 def test_a_step_goes_down_the_gradient_and_each_slot_by_its_own_rate(head, hidden):
     p, rates = Problem(hidden, head=head), (0.1, 0.3)
-    p.train(with_slots=True, reconstruction_weight=LAMBDA, embedding_rates=rates)
+    p.train(with_slots=True, reconstruction_weight=LAMBDA, embedding_rates=Rates(*rates, 1e-6))
 
     def loss():
         return p.loss(p.x, p.amounts @ p.embedded)

@@ -13,6 +13,7 @@ from skdeepstream._features.encoder import Inputs
 from skdeepstream._kernels import get_backend
 from skdeepstream._kernels.network_kernels import ACTIVATIONS
 from skdeepstream._nn import resize
+from skdeepstream._nn.embedding import Rates
 from skdeepstream._nn.heads import Classes
 from skdeepstream._nn.layers import AVERAGE, LIVE, MOMENTS
 from skdeepstream._nn.network import Network
@@ -154,7 +155,7 @@ def test_only_the_new_units_train_after_an_increment(hidden, solver):
     reindex(head, "class", grown(0, 3))
     shares = np.full(200, 1 / 40, np.float32)
     goals = head.goals(np.arange(200.0)[:, None] % 3, shares, 0.0)
-    recipe = Recipe(0.03, (0.1, 0.1), 0.01, 0.1, 0.1, 0.1, 0.5, 1, 0.0)
+    recipe = Recipe(0.03, Rates(0.1, 0.1, 1e-6), 0.01, 0.1, 0.1, 0.1, 0.5, 1, 0.0)
     recipe = recipe._replace(trained=resize.newest_units_mask(network, 3))
     lesson = Lesson(INPUTS, np.arange(5), goals, shares, list(range(0, 201, 40)))
     train(network, head, lesson, recipe, rng)

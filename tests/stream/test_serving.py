@@ -269,7 +269,8 @@ def test_a_released_file_gets_every_feature(name):
     model = pickle.loads(gzip.decompress(path.read_bytes()))
     X = np.random.default_rng(0).normal([5.8, 3, 3.8, 1.2], 0.3, (700, 4))
     assert_array_equal(model.snapshot().predict_proba(X), model.predict_proba(X))
-    assert_array_equal(model.novelty(X), 0)  # no row has been scored yet
+    with pytest.raises(ValueError, match="kept no record"):
+        model.novelty(X)
     assert model.feature_importances_[2:].sum() > 0.5  # the petals tell irises apart
     assert model.forget("setosa").classes_.tolist() == ["versicolor", "virginica"]
     model.partial_fit(X[:460], model.predict(X[:460]))

@@ -121,7 +121,8 @@ cdef inline void to_probabilities(bint is_softmax, count n, count m, float *z) n
 def mix(bint is_softmax, base, outputs, votes, means, log_shares, floors, float rest_floor, trust):
     """``StackingKernels.mix``."""
     cdef count n_rows = length(base), m = length(base, 1), n_experts = length(outputs)
-    cdef count n_means = length(means), n_pieces = 5 + n_experts + 2 * n_means, i, j, piece
+    cdef count n_means = max(length(means), 1)
+    cdef count n_pieces = 5 + n_experts + 2 * n_means, i, j, piece
     base, outputs = ordered(base, F32), ordered(outputs, F32)
     cdef const float *base_scores = <const float *>data(base, F32, n_rows * m)
     cdef const float *expert_scores = <const float *>data(outputs, F32, n_experts * n_rows * m)
@@ -147,6 +148,9 @@ def mix(bint is_softmax, base, outputs, votes, means, log_shares, floors, float 
         to_probabilities(is_softmax, 1 + n_experts, m, linked)
         memcpy(<float *>base_answers.data + i * m, linked, m * sizeof(float))
         memcpy(linked + (1 + n_experts) * m, voted + i * 2 * m, 2 * m * sizeof(float))
+        for j in range(m):
+            if not latest[(n_means - 1) * 2 * m + j] > 0:
+                linked[(1 + n_experts) * m + j] = expf(class_shares[j])
         for piece in range(2 + n_experts):
             for j in range(m):
                 p = linked[piece * m + j]
