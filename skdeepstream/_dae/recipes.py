@@ -13,7 +13,8 @@ from .settings import Settings
 
 COMPANION_WIDTH = 32
 _RATE, _FAN_IN = 0.006, 200  # on more inputs than so many it is lower
-_SLOWING_ROWS, _SLOWEST = 5000, 7  # the rate falls as the root of 1 + rows / these, up to the last
+_SLOWING_ROWS = 5000  # the rate falls as the root of 1 + rows / these
+_STEADY_BATCH = 56  # new rows, or a smaller batch at as much less of the squared rate
 _AVERAGED_SHARE = 1 / 5  # of the stream so far, at most: the first weights are the worst
 _EARLY_ROWS, _EARLY_STEPS = 2000, 2  # so many more steps a row at first, and half that by then
 
@@ -49,7 +50,9 @@ def recipe(
     first_rate = min(rate or _RATE, _RATE)
     if rate is None:
         # Every weight moves by about the rate, so a unit's input moves with the root of its fan-in.
-        slowing = min(1 + n_rows / _SLOWING_ROWS, _SLOWEST) * max(1, n_inputs / _FAN_IN)
+        # A large batch is as steady from the start as a falling rate would make a small one.
+        slowest = max(1, _STEADY_BATCH / settings.batch_size)
+        slowing = min(1 + n_rows / _SLOWING_ROWS, slowest) * max(1, n_inputs / _FAN_IN)
         rate = _RATE / math.sqrt(slowing)
     to_units, to_outputs, damping = own.embedding_rates
     # The early extra steps are for the keen network. The careful one takes them shorter.
