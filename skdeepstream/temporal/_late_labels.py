@@ -320,7 +320,7 @@ class LateLabels(Wrapper):
         twin.estimator = clone(self.estimator, safe=False)
         twin._keep(frozen)
         twin._nowcast = duplicate(self._nowcast)
-        vars(twin).update({name: vars(self).get(name, 0) for name in _COUNTS}, _is_snapshot=True)
+        twin.__dict__.update({name: vars(self).get(name, 0) for name in _COUNTS}, _is_snapshot=True)
         return twin
 
     def reset(self) -> Self:
@@ -385,7 +385,7 @@ class LateLabels(Wrapper):
     def _keep(self, estimator: Any) -> None:
         if "estimator_" not in self.__dict__:
             self.estimator_, self._copied_from = estimator, self.estimator
-            vars(self).update(dict.fromkeys(_COUNTS, 0), _pending=Pending())
+            self.__dict__.update(dict.fromkeys(_COUNTS, 0), _pending=Pending())
 
     def _read_labels(self, y: Any) -> np.ndarray:
         y = to_host(y)
@@ -513,7 +513,7 @@ class LateLabels(Wrapper):
         state["_nowcast"] = restore(state["_nowcast"], HOST)
         if "_pending" in state:
             state["_pending"] = Pending.restored(state["_pending"])
-        vars(self).update(state)
+        self.__dict__.update(state)
 
 
 def _clock_of(timeout: Timeout | None) -> list[Any]:

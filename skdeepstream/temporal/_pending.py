@@ -114,7 +114,8 @@ class Pending:
                 heapq.heappop(heap)
 
     def _is_listed(self, item: tuple[float, int, str]) -> bool:
-        return item[1] in self.numbers
+        entry = self.entries.get(item[2])
+        return entry is not None and (entry.time, entry.number) == item[:2]
 
     def oldest(self, n_rows: int) -> list[str]:
         return list(islice(self.entries, n_rows))
@@ -129,7 +130,8 @@ class Pending:
             if place < len(heap) and heap[place][0] <= time:
                 found.append(heap[place])
                 places += 2 * place + 1, 2 * place + 2
-        return [item[2] for item in sorted(found) if self._is_listed(item)]
+        # A row is listed twice if its call was refused, and then made again.
+        return [item[2] for item in sorted(set(found)) if self._is_listed(item)]
 
     def exported(self) -> dict[str, Any]:
         """A few lists and arrays. The names are part of the saved format."""

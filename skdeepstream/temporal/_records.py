@@ -65,7 +65,8 @@ def unpacked(entries: list[Entry], n_columns: int) -> tuple[Rows, Observed]:
         blank = np.nan if name == "values" else 0
         whole = np.full((len(entries), *shape), blank, np.result_type(*{p.dtype for p in parts}))
         for (places, _), part in zip(tables, parts, strict=True):
-            whole[(places, *map(slice, part.shape[1:]))] = part
+            index: Any = places, *map(slice, part.shape[1:])
+            whole[index] = part
         return whole
 
     values, bags = column("values"), None

@@ -73,7 +73,7 @@ def column_of(X: Any, column: str | int, parameter: str) -> Any:
     elif library := frame_library(rows):
         names = column_names(rows) or []
         if column in names or (isinstance(column, int) and column < len(names)):
-            place = names.index(column) if column in names else column
+            place = names.index(column) if column in names else int(column)
             one = rows.iloc[:, [place]] if library == "pandas" else rows.select([names[place]])
             return frame_table(one).columns[0]
     elif isinstance(column, int) and column < np.shape(take_rows(rows, slice(1)))[-1]:

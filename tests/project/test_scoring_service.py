@@ -25,7 +25,7 @@ def test_a_killed_service_resumes_from_its_last_checkpoint(tmp_path):
     assert service.n_labels == saved.n_samples_seen_ >= 200
     payment = {"amount": 20.0, "shop": "games", "abroad": True}
     assert service.score("new", payment)[0] == saved.predict_proba(payment)[0, 1]
-    for payment_id in [saved._pending.oldest(1)[0]] * 2 + ["unknown"]:  # a review from before the kill
+    for payment_id in [saved._pending.oldest(1)[0]] * 2 + ["unknown"]:  # from before the kill
         service.report(payment_id, False)
     service.close()
     assert service.n_labels == saved.n_samples_seen_ + 1
