@@ -1,6 +1,6 @@
 """scikit-learn estimators for data that keeps arriving and keeps changing."""
 
-from . import compat, datasets, evaluate, model_selection, pipeline, plotting
+from . import compat, datasets, evaluate, model_selection, pipeline, plotting, temporal
 from ._estimators.adaptive_dbn import AdaptiveDBNClassifier
 from ._estimators.dbn import DeepBeliefNetwork
 from ._estimators.dbn_classifier import DBNClassifier
@@ -25,6 +25,7 @@ __all__ = [
     "pipeline",
     "plotting",
     "show_versions",
+    "temporal",
 ]
 __version__ = "0.2.0"
 

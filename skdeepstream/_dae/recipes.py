@@ -11,8 +11,8 @@ from .._nn.embedding import Rates
 from .._nn.training import Recipe
 from .settings import Settings
 
-COMPANION_WIDTH = 32
-_RATE, _FAN_IN = 0.006, 200  # on more inputs than so many it is lower
+COMPANION_WIDTH = 48
+_RATE, _FAN_IN = 0.006, 100  # on more inputs than so many it is lower
 _SLOWING_ROWS = 5000  # the rate falls as the root of 1 + rows / these
 _STEADY_BATCH = 56  # new rows, or a smaller batch at as much less of the squared rate
 _AVERAGED_SHARE = 1 / 5  # of the stream so far, at most: the first weights are the worst
@@ -26,10 +26,13 @@ class Temperament(NamedTuple):
     embedding_rates: Rates
     decay: float
     dropout: float
+    memory: float = 1  # times ``averaging_rows``
 
 
 _KEEN = Temperament(rate=1.0, embedding_rates=Rates(3.3, 5.0, 1e-6), decay=0.03, dropout=0.0)
-_CAREFUL = Temperament(rate=0.5, embedding_rates=Rates(0.5, 0.2, 1e-2), decay=0.15, dropout=0.25)
+_CAREFUL = Temperament(
+    rate=0.5, embedding_rates=Rates(0.5, 0.2, 1e-2), decay=0.15, dropout=0.18, memory=8
+)
 _ALONE = Temperament(rate=0.5, embedding_rates=Rates(1.6, 2.0, 1e-3), decay=0.06, dropout=0.25)
 
 
@@ -57,7 +60,7 @@ def recipe(
     to_units, to_outputs, damping = own.embedding_rates
     # The early extra steps are for the keen network. The careful one takes them shorter.
     patience = batch_size(settings, n_rows) / settings.batch_size if place else 1.0
-    horizon = min(settings.averaging_rows, _AVERAGED_SHARE * n_rows)
+    horizon = min(settings.averaging_rows * own.memory, _AVERAGED_SHARE * n_rows)
     return Recipe(
         rate=rate * own.rate * patience,
         embedding_rates=Rates(first_rate * to_units, first_rate * to_outputs, damping),

@@ -13,7 +13,7 @@ OF_THE_PAPER = """
 LAYERS = """\
     hidden_layer_sizes : tuple of int, int or "auto", default="auto"
         The initial width of each hidden layer. ``"auto"`` is one layer as wide as the input, kept
-        between 128 and 512."""
+        between 96 and 512."""
 
 RESIZING = """\
     merge_by : {"activity", "weights"}, default="activity"
@@ -28,12 +28,12 @@ PARAMETERS = """\
     solver : {"rmsprop", "adam", "sgd"}, default="rmsprop"
         The optimiser. ``"sgd"`` has no momentum.
     learning_rate_init : float or "auto", default="auto"
-        The step size, which is constant if it is a number. On tables of up to 63 columns
-        ``"auto"`` falls from 0.003 to about 0.001; otherwise it is ``0.1 / sqrt(n_features)``, and
-        at most 0.01.
+        The step size, which is constant if it is a number.
+        ``"auto"`` is 0.006, and lower for more than 100 inputs. With small batches it also falls
+        over the first 30,000 rows.
     batch_size : int or "auto", default="auto"
-        The most new rows in a gradient step. ``"auto"`` is ``n_features // 8``, kept between 8
-        (4 for the regressor) and 128.
+        The most new rows in a gradient step. ``"auto"`` is ``n_features // 8``, kept between 8 and
+        128. With replay, a young model takes up to three times as many steps.
     n_steps : int, default=1
         Gradient steps on each batch, new or pooled.
     chunk_size : int, default=500
@@ -41,21 +41,21 @@ PARAMETERS = """\
     loss : {"categorical", "binary"}, default="categorical"
         The cross-entropy of the softmax, or the paper's sum of one binary cross-entropy a class.
     label_smoothing : float, default=0.01
-        The share of each target that the categorical loss spreads over all classes. It keeps the
-        weights from growing without end on rows that they already know. It is lowered where it
-        would overstate a rare class, the more so if the labels are noisy.
+        The share of each target that the categorical loss spreads over the classes, in proportion
+        to their rows. It keeps the weights from growing without end on rows that they already know.
     corruption : float or "auto", default="auto"
-        The share of the inputs that is masked in training. ``"auto"`` rises from 0 at 50 features,
-        where every one counts, towards 0.35.
+        The share of the cells that is masked in training. ``"auto"`` is 0.03 on a table, and rises
+        towards 0.35 on wider rows, whose columns can stand in for each other.
     regularization : float or "auto", default="auto"
-        From 0 to 2. It scales the weight decay, and the dropout of units, categories and words,
-        which follows how noisy the labels are. Above 0 the replay follows that too.
-        ``"auto"`` is 1 on tables, and 0 on wider rows.
+        From 0 to 2. It scales the weight decay and the dropout. A model that starts with more than
+        0 also trains a small, more strongly regularised network beside the autoencoder.
+        ``"auto"`` is 1 on tables of up to 63 columns, and 0 on wider rows.
     reconstruction_weight : float or "auto", default="auto"
-        The weight of the reconstruction loss, which is summed over the features, beside the label
-        loss. ``"auto"`` is ``1.5 / n_features``, and at most 0.005. It must be below 1e6.
+        The weight of the reconstruction loss, which is summed over the inputs, beside the label
+        loss. ``"auto"`` is 0.001 on tables, and otherwise ``1.5 / n_features`` but at most 0.005.
+        It must be below 1e6.
     reconstruction_share : float, default=0.125
-        The share of the rows that is reconstructed, in training and for ``history_``.
+        The share of the steps that reconstruct their rows, and of the rows that ``history_`` scores.
     pretrain_rows : int, default=0
         For this many labelled rows each hidden layer only denoises its own input, the labels train
         only the output layer, and the structure stays as it is.
@@ -63,9 +63,9 @@ PARAMETERS = """\
         In ``partial_fit_unlabeled``, the weight of the labels that the model is sure of. With 0,
         unlabelled rows train the reconstruction alone.
     scaling : {"auto", "running", "unit"}, default="auto"
-        ``"running"`` centres and scales each column by its recent values. ``"auto"`` also sets wild
-        values aside and, on tables of up to 63 columns, adds the inputs that :doc:`/columns`
-        describes. ``"unit"`` maps a column's whole range into [0, 1], leaves data that is there
+        ``"running"`` centres and scales each column by its recent values, and reads a placeholder
+        such as -9999 as missing. ``"auto"`` also adds the inputs that :doc:`/columns` describes.
+        ``"unit"`` maps a column's whole range into [0, 1], leaves data that is there
         already as it is, and reconstructs under a cross-entropy instead of a squared error.
     categorical_features : array-like of str, int or bool, default=None
         Further columns whose values are names and not amounts, such as numeric ids: by name, by
@@ -74,10 +74,10 @@ PARAMETERS = """\
         With ``"adapt"``, the columns of a frame or dict are matched by name: an absent one is
         missing, and a new one is ignored in predictions until a call that learns has brought it.
     pool_size : int or "auto", default="auto"
-        The rows in each pool. ``"auto"`` is 10,000, and down to 1,000 for very wide rows.
+        The rows in each pool. ``"auto"`` is 20,000, and down to 1,000 for very wide rows.
     replay_rows : int or "auto", default="auto"
         Pooled rows that join each batch of new ones. ``"auto"`` is the automatic ``batch_size``,
-        and at least 40.
+        and at least 32.
     diverse_share : float, default=0.4
         The share of those that comes from the diverse pool. The rest comes from the recent pool.
     similarity_threshold : float or None, default=None
@@ -90,10 +90,10 @@ PARAMETERS = """\
         The horizon of the moving average of the weights, which predicts and encodes; 0 for none.
         ``"auto"`` is from about 1,000 rows on narrow tables to over 100,000 on wide ones.
     readout_window : int, default=256
-        The latest rows that the read-out consults. It blends the live weights, their average, the
-        nearest of these rows, and their labels, by how well each has predicted the stream. With
-        0, the averaged weights predict alone.
-    max_waiting : int, default=31
+        The latest rows that the read-out consults. The read-out is a stacker, which weighs the
+        networks, the nearest of these rows, and their labels by how well each has predicted the
+        stream. With 0, the averaged weights predict alone.
+    max_waiting : int, default=63
         Rows of small calls enter the read-out at once, but up to this many may wait for their
         gradient step, which makes one-row calls several times faster. With 0, or with no
         read-out, every call ends in a step. At most 1,000.

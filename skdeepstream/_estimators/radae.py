@@ -52,7 +52,7 @@ class RADAEClassifier(AutoencoderClassifier):
         ``"utility"`` rewards adding units that are worth their price and merging those that are
         not. ``"accuracy"`` is the paper's: a low and falling error, less a size penalty.
     width_price : float, default=0.5
-        The worth at which a width of 1,000 just pays; the price grows with the square of the
+        The worth at which a width of 1,000 just pays; the price is in proportion to the
         width. Worth is the change in the predictions if those units were merged away, as a KL
         divergence, over the error rate. Raise it for a smaller, faster network.
     resize_step : float or None, default=0.25

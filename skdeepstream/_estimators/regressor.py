@@ -214,7 +214,7 @@ class RADAERegressor(RegressorMixin, Autoencoder):
         Returns
         -------
         y : ndarray of shape (n_samples, n_quantiles) or (n_samples, n_targets, n_quantiles)
-            Until an error has been measured, all but the median are as far out as a target can be.
+            Until an error has been measured, all but the median are infinite.
         """
         rules = {"quantiles": sequence(real(0, 1, "()"))}
         check_parameters("predict_quantiles", {"quantiles": quantiles}, rules)

@@ -8,7 +8,7 @@ from .._arrays import zero_if_nan
 from .._nn.heads import Slopes
 from .._state.parts import Part
 
-_RIDGE = 30.0  # in rows
+_RIDGE = 12.0  # in rows
 _HORIZON = 3000  # rows, over which the curvature is forgotten
 
 
