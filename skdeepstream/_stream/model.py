@@ -22,7 +22,15 @@ from .gate import Gate
 from .learner import Learner, Update
 from .monitor import Monitor
 from .novelty import NoveltyDetector
-from .observed import LATE_STEP, Observed, Observer, record_late
+from .observed import (
+    CORRECTED_LEVELS,
+    LATE_STEP,
+    Hindsight,
+    Observed,
+    Observer,
+    corrected,
+    record_late,
+)
 
 _ROWS_PER_WAITING_ROW = 32  # learned before one more may wait: early rows each change a lot
 _MOST_REMEMBERED = 2**17  # values, of the rows whose forecast is kept until they are learned
@@ -49,9 +57,8 @@ class StreamModel(Part, kind="stream_model"):
 
     _latest: tuple[Any, Any] = None, None  # see ``_remembered``
     observer: Observer | None = None  # it comes with the first observed row
-    # The queue holds only rows that were observed, or only others. Of the first kind, these are
-    # the answers that the model gave when their labels came.
-    waiting_answers: Sequence[np.ndarray] = ()
+    # The queue holds only rows that were observed, or only others. This is empty for others.
+    waiting_hindsight: Sequence[Hindsight] = ()
 
     def __init__(self, learner: Learner, head: Head, settings: LoopSettings) -> None:
         n_columns = len(learner.kinds)
@@ -146,6 +153,9 @@ class StreamModel(Part, kind="stream_model"):
     def observe(self, rows: Rows) -> Observed:
         """Take note of rows that have just been answered, and give what ``learn`` will need."""
         forecast = self._remembered(rows)[0] if self.n_labelled else None
+        issued = None
+        if forecast is not None and self.conformal:
+            issued = self._quantile_scores(forecast, CORRECTED_LEVELS)
         if (kinds := self._kinds(rows)) is not self.learner.kinds:
             with rolled_back_on_failure(self):
                 self._flush()
@@ -154,7 +164,7 @@ class StreamModel(Part, kind="stream_model"):
         numbers = self.observer.take_numbers(len(rows))
         self.column_drift.follow(rows.values, self.learner.kinds)
         self._follow_novelty(rows, numbers, np.full(len(rows), self.n_rows > 0))
-        return Observed.of(numbers, forecast)
+        return Observed.of(numbers, forecast, issued)
 
     def learn(
         self,
@@ -175,7 +185,7 @@ class StreamModel(Part, kind="stream_model"):
         weights = np.ones(len(rows)) if weights is None else weights.copy()
         new, kinds = Examples(rows.values.copy(), rows.words, targets, weights), self._kinds(rows)
         is_usual = kinds is self.learner.kinds and n_classes == self.head.n_classes
-        if self.waiting and (observed is None) == bool(self.waiting_answers):
+        if self.waiting and (observed is None) == bool(self.waiting_hindsight):
             is_usual = False  # the queue holds rows of the other sort
         if is_usual and not repeated and self._can_wait(new):
             self._enqueue(new, observed)  # in one assignment, so there is nothing to undo
@@ -237,7 +247,7 @@ class StreamModel(Part, kind="stream_model"):
     def _enqueue(self, new: Examples, observed: Observed | None) -> None:
         """Predict the rows as ``predict`` would, and let the next prediction see them."""
         head, window = self.head, self.window
-        forecasts, fresh = self.waiting_forecasts, self.waiting_answers
+        forecasts, hindsight = self.waiting_forecasts, self.waiting_hindsight
         # Without a window nothing changes, and the queue is predicted at once.
         if window is not None or observed is not None:
             forecast, outline = self._remembered(new.rows)
@@ -245,15 +255,15 @@ class StreamModel(Part, kind="stream_model"):
                 observations = head.observations(head.truth(new.targets), forecast.base)
                 window = window.extended(outline, observations, self.gate.relative(new.weights))
             if observed is not None:
-                fresh, classes = (*fresh, forecast.answers), head.classes_of(new.targets)
-                observer = self.observer or Observer()
+                observer, classes = self.observer or Observer(), head.classes_of(new.targets)
+                hindsight = (*hindsight, observer.hindsight(observed, forecast))
                 forecast = observer.recall(observed, forecast, classes, self.learner.keeps_rows)
             forecasts = (*forecasts, forecast)
         vars(self).update(
             window=window,
             waiting=(*self.waiting, new),
             waiting_forecasts=forecasts,
-            waiting_answers=fresh,
+            waiting_hindsight=hindsight,
             n_waiting=self.n_waiting + len(new),
         )
 
@@ -270,8 +280,8 @@ class StreamModel(Part, kind="stream_model"):
             return
         new, n_arrived = Examples.joined(self.waiting), len(self.waiting[-1])
         forecast = Forecast.joined(self.waiting_forecasts or [self.forecast(new.rows)])
-        fresh, were_observed = self.waiting_answers, bool(self.waiting_answers)
-        self.waiting, self.waiting_forecasts, self.waiting_answers, self.n_waiting = (), (), (), 0
+        late = Hindsight.joined(self.waiting_hindsight) if self.waiting_hindsight else None
+        self.waiting, self.waiting_forecasts, self.waiting_hindsight, self.n_waiting = (), (), (), 0
         head, was_trained = self.head, self.n_labelled > 0
         self.n_labelled, self._latest = self.n_labelled + len(new), (None, None)
 
@@ -283,19 +293,19 @@ class StreamModel(Part, kind="stream_model"):
             errors = np.ones(len(new))  # no class was known, so none could have been predicted
         is_test = self.learner.is_test(new) & (was_trained and not repeated)
         outcomes = errors, wrong, classes, weights * is_test
-        if were_observed:
-            wrong_now = head.judge(np.concatenate(fresh), truth)[1]
+        if late is not None:
+            wrong_now = head.judge(late.answers, truth)[1]
             n_since_drift, n_since = record_late(self.monitor, *outcomes, wrong_now)
         else:
             n_since_drift, n_since = self.monitor.record(*outcomes)
-        if not repeated and not were_observed:
+        if not repeated and late is None:
             self.column_drift.follow(new.values, self.learner.kinds)
-        if is_new.any() and not were_observed:
+        if is_new.any() and late is None:
             self._follow_novelty(new.rows[is_new], classes[is_new], is_test[is_new])
         elif weights.any() and not is_new.any():
             self.novelty_detector.learner_changed()
         if was_trained:
-            self._learn_from_forecast(forecast, truth, weights, is_new, were_observed)
+            self._learn_from_forecast(forecast, truth, weights, is_new, late)
 
         used = np.flatnonzero(weights)
         if (
@@ -325,18 +335,23 @@ class StreamModel(Part, kind="stream_model"):
         truth: np.ndarray,
         weights: np.ndarray,
         is_new: np.ndarray,
-        is_late: bool,
+        late: Hindsight | None,
     ) -> None:
         if self.stacker is not None and is_new.any():
             slopes = self.head.slopes(forecast.evidence, self.stacker.mix(forecast.evidence), truth)
-            if is_late:
+            if late is not None:
                 slopes = slopes._replace(gradient=slopes.gradient * LATE_STEP)
             self.stacker.learn(slopes, weights * is_new)
+        before = [each.corrections for each in self.conformal]
         means = {"conformal": forecast.scores, "base_conformal": forecast.evidence[:, 0]}
         for name, scores in means.items():
             for target, each in enumerate(getattr(self, name)):
                 errors = (truth - scores)[:, target]
                 each.update(forecast.quantiles[:, target], errors, is_new & (errors == errors))
+        if late is not None:
+            for target, each in enumerate(self.conformal):
+                rows = late.issued[is_new, target], truth[is_new, target], late.delays[is_new]
+                each.corrections = corrected(before[target], *rows)
 
     def _update(
         self,
@@ -443,7 +458,7 @@ class StreamModel(Part, kind="stream_model"):
         With ``keep_rows`` it predicts exactly as this does. Without, it holds no training row.
         """
         frozen = shallow_copy(self)
-        frozen.waiting, frozen.waiting_forecasts, frozen.waiting_answers = (), (), ()
+        frozen.waiting, frozen.waiting_forecasts, frozen.waiting_hindsight = (), (), ()
         frozen.column_drift = self.column_drift.frozen()
         frozen.novelty_detector.freeze(keep_rows)
         if not keep_rows:

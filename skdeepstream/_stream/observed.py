@@ -4,7 +4,9 @@ from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
+from scipy.special import expit
 
+from .._stacking import conformal
 from .._state.parts import Part, altered, shallow_copy
 from .examples import Forecast, RowTable
 from .monitor import Monitor
@@ -19,6 +21,12 @@ _PATIENCE = 2
 # Of the stacker's usual step. Old errors are in part ones that the networks have since unlearned,
 # so a full step would overshoot.
 LATE_STEP = 0.5
+CORRECTED_LEVELS = expit(conformal._GRID)
+# The most that the pace of their corrections, times the delay in rows, can be. Beyond it they would
+# swing, since each takes a whole delay to show its effect.
+_STABLE_GAIN = 2.0
+# Twice the usual limit: a bad spell goes on for a whole delay, and all of it is to be made up for.
+_MOST_CORRECTION = 2 * conformal._MOST_CORRECTION
 
 
 @dataclass
@@ -33,13 +41,14 @@ class Observed(RowTable, kind="observed"):
     evidence: np.ndarray
     quantiles: np.ndarray
     encodings: np.ndarray
+    issued: np.ndarray  # each target's calibrated quantiles, at ``CORRECTED_LEVELS``
 
     @classmethod
-    def of(cls, numbers: np.ndarray, forecast: Forecast | None) -> Self:
+    def of(cls, numbers: np.ndarray, forecast: Forecast | None, issued: np.ndarray | None) -> Self:
         n_rows = len(numbers)
         if forecast is None:
             flat, deep = np.zeros((n_rows, 0), np.float32), np.zeros((n_rows, 0, 0), np.float32)
-            return cls(numbers, np.zeros(n_rows, np.int64), flat, flat, deep, deep, deep)
+            return cls(numbers, np.zeros(n_rows, np.int64), flat, flat, deep, deep, deep, deep)
         return cls(
             numbers,
             np.full(n_rows, forecast.answers.shape[1]),
@@ -48,7 +57,17 @@ class Observed(RowTable, kind="observed"):
             forecast.evidence,
             forecast.quantiles,
             forecast.encodings,
+            forecast.quantiles[..., :0] if issued is None else issued,
         )
+
+
+@dataclass
+class Hindsight(RowTable, kind="hindsight"):
+    """What more is known of observed rows once their labels have come."""
+
+    answers: np.ndarray  # that the model gave at that time
+    issued: np.ndarray  # as in ``Observed``; NaN where there were none
+    delays: np.ndarray  # in observed rows
 
 
 class Observer(Part, kind="observer"):
@@ -70,6 +89,12 @@ class Observer(Part, kind="observer"):
         if axis == "class" and (sources >= 0).all():  # some are forgotten
             self.first_readable = self.next_number
         return False
+
+    def hindsight(self, old: Observed, fresh: Forecast) -> Hindsight:
+        n_levels = len(CORRECTED_LEVELS) if fresh.quantiles.size else 0
+        none = np.full((*fresh.answers.shape, n_levels), np.nan)
+        issued = _mixed(old.n_classes > 0, old.issued, none)
+        return Hindsight(fresh.answers, issued, self.next_number - old.numbers)
 
     def recall(
         self,
@@ -120,6 +145,22 @@ def record_late(
     n_since_drift = monitor.record(errors, wrong, classes, weights)[0]
     monitor.change_test = altered(today.change_test, threshold=threshold)
     return n_since_drift, n_since_change
+
+
+def corrected(
+    corrections: np.ndarray, issued: np.ndarray, truth: np.ndarray, delays: np.ndarray
+) -> np.ndarray:
+    """A ``Conformal``'s corrections, after some rows of its target.
+
+    It would itself test them against today's quantiles, which already know the errors that came in
+    between, and so miss less often than those that were issued.
+    """
+    known = np.isfinite(issued).all(axis=1) & (truth == truth)
+    paces = np.minimum(conformal._PACE, _STABLE_GAIN / np.maximum(delays[known], 1))
+    paces /= max(paces.sum() / conformal._MOST_PACE, 1)
+    levels, limit = CORRECTED_LEVELS, _MOST_CORRECTION
+    misses = paces @ (levels - (truth[known, None] <= issued[known]))
+    return np.clip(corrections + misses / np.sqrt(levels * (1 - levels)), -limit, limit)
 
 
 def _mixed(is_old: np.ndarray, old: np.ndarray, fresh: np.ndarray) -> np.ndarray:

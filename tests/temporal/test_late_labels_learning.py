@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from scipy.signal import lfilter
 from sklearn.metrics import log_loss
 
 from skdeepstream import RADAEClassifier, RADAERegressor
@@ -47,13 +46,12 @@ def test_the_stacker_learns_that_the_latest_labels_are_stale():
     assert late < 0.74 < bare
 
 
-def test_intervals_cover_a_wandering_target():
+def test_intervals_are_corrected_by_the_misses_of_those_that_were_issued():
     rng = np.random.default_rng(0)
-    X, y = rng.normal(size=(8000, 2)), rng.normal(size=(2, 8000))
-    y = y[0] + lfilter([0.4], [1, -0.98], y[1])
+    X, y = rng.normal(size=(9000, 2)), rng.normal(size=9000) * 2 ** (np.arange(9000) / 1000)
     model = LateLabels(RADAERegressor(16, random_state=0))
-    low, high = answers(model, "predict_interval", X, y, 300)[2500:].T
-    assert np.mean((low < y[3000:]) & (y[3000:] < high)) == pytest.approx(0.9, abs=0.04)
+    low, high = answers(model, "predict_interval", X, y, 700)[3500:].T
+    assert np.mean((low < y[4000:]) & (y[4000:] < high)) == pytest.approx(0.9, abs=0.03)
 
 
 def test_a_leap_is_followed_once():
