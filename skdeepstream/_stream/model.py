@@ -14,7 +14,6 @@ from .._stacking.window import Window
 from .._state.axes import every_part, grown, reindex
 from .._state.parts import Part, altered, duplicate, shallow_copy
 from .._state.rollback import rolled_back_on_failure
-from . import imputation
 from .column_drift import ColumnDrift
 from .covariates import COMPARED_ROWS, column_changed
 from .examples import Examples, Forecast
@@ -31,9 +30,9 @@ from .observed import (
     corrected,
     record_late,
 )
+from .predictor import Predictor
 
 _ROWS_PER_WAITING_ROW = 32  # learned before one more may wait: early rows each change a lot
-_MOST_REMEMBERED = 2**17  # values, of the rows whose forecast is kept until they are learned
 _NOTHING = np.zeros(0, np.int64)
 
 
@@ -48,14 +47,14 @@ class LoopSettings(Part, kind="loop_settings"):
     readout_window: int
 
 
-class StreamModel(Part, kind="stream_model"):
+class StreamModel(Predictor, kind="stream_model"):
     """A ``Learner``, and all that stands between it and a stream. All of it works on the host.
 
     The rows of small calls join the window at once. Up to ``max_waiting`` of them then wait in a
     queue, so that they share the fixed cost of the rest of the loop.
     """
 
-    _latest: tuple[Any, Any] = None, None  # see ``_remembered``
+    settings: LoopSettings
     observer: Observer | None = None  # it comes with the first observed row
     # The queue holds only rows that were observed, or only others. This is empty for others.
     waiting_hindsight: Sequence[Hindsight] = ()
@@ -96,59 +95,6 @@ class StreamModel(Part, kind="stream_model"):
 
     def widths(self) -> tuple[int, ...]:
         return self.learner.widths()
-
-    def forecast(self, rows: Rows) -> Forecast:
-        """Changes nothing."""
-        return self._forecast(rows)[0]
-
-    def _forecast(self, rows: Rows) -> tuple[Forecast, np.ndarray | None]:
-        """Also the rows' outline, if there is a window to put it in."""
-        head, window, stacker = self.head, self.window, self.stacker
-        outputs, base, encodings = self.learner.opinions(rows)
-        if window is None or stacker is None:
-            answers = head.answers(scores := head.scores(base))
-            stacked, outline = (answers, answers, scores, scores[:, None]), None
-        else:
-            outline = self.learner.outline(rows.values)
-            stacked = head.stack(base, outputs, window.vote(outline), stacker.trust)
-        return Forecast(*stacked, head.quantiles(base), encodings), outline
-
-    def _remembered(self, rows: Rows) -> tuple[Forecast, np.ndarray | None]:
-        """``_forecast``, which is made only once for rows that are predicted and then learned."""
-        values, words = rows.values, rows.words
-        if values.size > _MOST_REMEMBERED or len(values) > self.settings.chunk_size:
-            return self._forecast(rows)
-        key = (
-            self.n_waiting,
-            values.shape,
-            values.tobytes(),
-            words and [array.tobytes() for array in words.arrays],
-        )
-        known, found = self._latest  # read once: other threads may be predicting too
-        if key != known:
-            self._latest = key, (found := self._forecast(rows))
-        return found
-
-    def answers(self, rows: Rows) -> np.ndarray:
-        answers = self._remembered(rows)[0].answers.copy()
-        if imputed := imputation.filled_in(rows, self.window):
-            places, copies = imputed
-            answers[places] = imputation.pooled_answers(self.forecast(copies).answers, len(places))
-        return answers
-
-    def quantiles(self, rows: Rows, levels: np.ndarray) -> np.ndarray:
-        """Of shape (rows, targets, levels)."""
-        scores = self._quantile_scores(self._remembered(rows)[0], levels)
-        if imputed := imputation.filled_in(rows, self.window):
-            places, forecast = imputed[0], self.forecast(imputed[1])
-            each = self._quantile_scores(forecast, levels)
-            scores[places] = imputation.pooled_quantiles(each, forecast.scores, levels, len(places))
-        return self.head.answers(scores.swapaxes(1, 2)).swapaxes(1, 2)
-
-    def _quantile_scores(self, forecast: Forecast, levels: np.ndarray) -> np.ndarray:
-        pairs = zip(self.conformal, forecast.quantiles.swapaxes(0, 1), strict=True)
-        offsets = np.stack([each.quantiles(own, levels) for each, own in pairs], axis=1)
-        return forecast.scores[..., None] + offsets
 
     def observe(self, rows: Rows) -> Observed:
         """Take note of rows that have just been answered, and give what ``learn`` will need."""
@@ -247,7 +193,7 @@ class StreamModel(Part, kind="stream_model"):
     def _enqueue(self, new: Examples, observed: Observed | None) -> None:
         """Predict the rows as ``predict`` would, and let the next prediction see them."""
         head, window = self.head, self.window
-        forecasts, hindsight = self.waiting_forecasts, self.waiting_hindsight
+        forecasts, late = self.waiting_forecasts, {}
         # Without a window nothing changes, and the queue is predicted at once.
         if window is not None or observed is not None:
             forecast, outline = self._remembered(new.rows)
@@ -256,15 +202,16 @@ class StreamModel(Part, kind="stream_model"):
                 window = window.extended(outline, observations, self.gate.relative(new.weights))
             if observed is not None:
                 observer, classes = self.observer or Observer(), head.classes_of(new.targets)
-                hindsight = (*hindsight, observer.hindsight(observed, forecast))
+                hindsight = observer.hindsight(observed, forecast)
+                late = {"waiting_hindsight": (*self.waiting_hindsight, hindsight)}
                 forecast = observer.recall(observed, forecast, classes, self.learner.keeps_rows)
             forecasts = (*forecasts, forecast)
         vars(self).update(
             window=window,
             waiting=(*self.waiting, new),
             waiting_forecasts=forecasts,
-            waiting_hindsight=hindsight,
             n_waiting=self.n_waiting + len(new),
+            **late,
         )
 
     def finish(self) -> None:
@@ -281,7 +228,8 @@ class StreamModel(Part, kind="stream_model"):
         new, n_arrived = Examples.joined(self.waiting), len(self.waiting[-1])
         forecast = Forecast.joined(self.waiting_forecasts or [self.forecast(new.rows)])
         late = Hindsight.joined(self.waiting_hindsight) if self.waiting_hindsight else None
-        self.waiting, self.waiting_forecasts, self.waiting_hindsight, self.n_waiting = (), (), (), 0
+        self.waiting, self.waiting_forecasts, self.n_waiting = (), (), 0
+        vars(self).pop("waiting_hindsight", None)
         head, was_trained = self.head, self.n_labelled > 0
         self.n_labelled, self._latest = self.n_labelled + len(new), (None, None)
 
@@ -458,7 +406,8 @@ class StreamModel(Part, kind="stream_model"):
         With ``keep_rows`` it predicts exactly as this does. Without, it holds no training row.
         """
         frozen = shallow_copy(self)
-        frozen.waiting, frozen.waiting_forecasts, frozen.waiting_hindsight = (), (), ()
+        frozen.waiting, frozen.waiting_forecasts = (), ()
+        vars(frozen).pop("waiting_hindsight", None)
         frozen.column_drift = self.column_drift.frozen()
         frozen.novelty_detector.freeze(keep_rows)
         if not keep_rows:

@@ -166,7 +166,8 @@ def test_early_positives_correct_the_probabilities_before_their_rows_time_out():
         plain.extend(model.estimator_.predict_proba(X[new]))
         due = new[y[new - 10]] - 10
         model.observe(X[new], new).label(due, y[due])
-    assert log_loss(y[3000:], ours[2500:]) < 0.9 * log_loss(y[3000:], plain[2500:])
+    losses = [log_loss(y[3000:], np.array(each[2500:])) for each in (ours, plain)]
+    assert losses[0] < 0.9 * losses[1]
     chances = model.predict_proba(X)
     assert model.score(X, y) == np.mean(chances.argmax(axis=1) == y)
     assert_allclose(np.exp(model.predict_log_proba(X)), chances, rtol=1e-5)
