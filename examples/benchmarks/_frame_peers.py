@@ -1,6 +1,7 @@
 """Other people's learners for data frames. Each imports its package only when it learns."""
 
 import re
+from collections import defaultdict
 from typing import ClassVar
 
 import numpy as np
@@ -77,6 +78,37 @@ class RefittedLightGBM(BaseEstimator):
 class RefittedLightGBMRegressor(RegressorMixin, RefittedLightGBM):
     kind = "LGBMRegressor"
     settings: ClassVar = {"objective": "l1", "learning_rate": 0.1, "n_estimators": 200}
+
+
+class LaggedLightGBM(RefittedLightGBMRegressor):
+    """For the bike rentals. Each row also gets the means of recent targets, and of like hours."""
+
+    def _lagged(self, X):
+        def means(values, counts):
+            return [np.mean(values[-n:]) if values else np.nan for n in counts]
+
+        recent = means(self.seen_["all"], (1, 24, 168))
+        lags = [
+            [ahead, *recent, *means(self.seen_[a], (1, 4, 12)), *means(self.seen_[b], (1, 4))]
+            for ahead, (a, b) in enumerate(self._keys(X))
+        ]
+        return X.reset_index(drop=True).join(pd.DataFrame(lags).add_prefix("lag"))
+
+    def _keys(self, X):
+        return [((r.hr, "work", r.workingday), (r.hr, "day", r.weekday)) for r in X.itertuples()]
+
+    def partial_fit(self, X, y):
+        if not hasattr(self, "seen_"):
+            self.seen_ = defaultdict(list)
+        for start in range(0, len(y), 100):
+            rows, own = X.iloc[start : start + 100], y[start : start + 100]
+            super().partial_fit(self._lagged(rows), own)
+            for keys, target in zip(self._keys(rows), own, strict=True):
+                for key in ("all", *keys):
+                    self.seen_[key].append(target)
+
+    def predict(self, X):
+        return super().predict(self._lagged(X))
 
 
 class ForestRegressor(RegressorMixin, BaseEstimator):

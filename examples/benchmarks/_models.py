@@ -20,6 +20,7 @@ PEERS = {
     "MOA SRP": lambda seed: peers.Moa("StreamingRandomPatches", seed),
     "MOA SAM-kNN": lambda seed: peers.Moa("SAMkNN", seed),
     "LightGBM": frame_peers.RefittedLightGBM,
+    "LightGBM with lags": frame_peers.LaggedLightGBM,
     "Vowpal Wabbit": lambda seed: frame_peers.VowpalWabbit(),
     "naive Bayes": lambda seed: frame_peers.NaiveBayes(),
     "streaming LDA": lambda seed: peers.StreamingLDA(),
@@ -81,6 +82,7 @@ def build_regressor(name, seed, **params):
         return skdeepstream.RADAERegressor(random_state=seed, **params)
     kinds = {
         "LightGBM": frame_peers.RefittedLightGBMRegressor,
+        "LightGBM with lags": frame_peers.LaggedLightGBM,
         "river ARF": frame_peers.ForestRegressor,
     }
     return kinds[name](seed, **params)

@@ -139,6 +139,17 @@ def forms(args):
         yield [name, array, by_dict, by_dict / array, by_frame, by_frame / array]
 
 
+def settings(args):
+    """Electricity, a row a call, under other settings: µs a row, and over the defaults'."""
+    yield ["Setting", "Time", "Ratio"]
+    calls = cut(*load_stream(args.data, "electricity", args.rows // 4))
+    others = [{"hidden_layer_sizes": (96, 96)}, {"activation": "tanh"}, {"readout_window": 0}]
+    models = [RADAEClassifier(random_state=0, **params) for params in [{}, *others]]
+    spent = 1e6 * in_turns(args, *(stream_of(model, calls) for model in models)) / len(calls)
+    for params, own in zip(["The defaults", *others], spent, strict=True):
+        yield [params, own, own / spent[0]]
+
+
 def serving_model(args):
     """On intrusions, one-hot, so that LightGBM takes the same array."""
     frame, y = load_frame(args.data, "intrusions", args.rows)
@@ -187,7 +198,9 @@ def threads(args):
     yield [max(rates[1]), max(rates[2]), max(rates[2]) / max(rates[1])]
 
 
-MEASURES = {measure.__name__: measure for measure in (rows, dicts, forms, single_calls, threads)}
+MEASURES = {
+    measure.__name__: measure for measure in (rows, dicts, forms, settings, single_calls, threads)
+}
 
 
 def main():

@@ -45,12 +45,23 @@ ABLATIONS = {
     "One step a call": {"batch_size": 1000},
     "Adam": {"solver": "adam"},
 }
+FRAME_ABLATIONS = {
+    "The defaults": {},
+    "No read-out": {"readout_window": 0},
+    "No companion or weight decay": {"regularization": 0.0},
+    "No ramps, calendar or target encoding": {"scaling": "running", "regularization": 1.0},
+    "No weight averaging": {"averaging_rows": 0},
+    "No replay": {"replay_rows": 0},
+    "No masking": {"corruption": 0.0},
+    "No reconstruction": {"reconstruction_weight": 0.0},
+    "A fixed width": {"policy": "pool"},
+}
 TURNS = {
-    "learning_rate_init": (0.0005, 0.01),
-    "replay_rows": (10, 160),
-    "pool_size": (1000,),
+    "learning_rate_init": (0.001, 0.01),
+    "replay_rows": (8, 128),
+    "pool_size": (2000,),
     "readout_window": (0, 1024),
-    "max_waiting": (0, 250),
+    "max_waiting": (7, 250),
 }
 DBN_ABLATIONS = {
     "The defaults": {},
@@ -132,6 +143,11 @@ def regression(bench):
             seeds = slice(None if label in models else 1)
             errors = [cell(figures[label, data, metric][seeds]) for metric in ("mae", "rmse")]
             yield from line([marked(data), label], errors)
+    if bench.folder:  # its lags are by columns that only the real stream has
+        label = "LightGBM with lags"
+        figures = bench.frames(named(label), ["bikes"], builder=build_regressor)
+        errors = [cell(figures[label, "bikes", metric]) for metric in ("mae", "rmse")]
+        yield from line([marked("bikes"), label], errors)
 
 
 def image_errors(figures, label, data):
@@ -227,6 +243,15 @@ def ablation(bench):
         yield from line([label], [accuracy, *image_errors(drifted, label, "mnist"), after])
 
 
+def frame_ablation(bench):
+    tables = [name for name in FRAMES if name not in TEXTS]
+    yield ["RA-DAE", *map(marked, tables)]
+    models = variants("RA-DAE", FRAME_ABLATIONS)
+    figures = bench.frames(models, tables, builder=build_floored, seeds=bench.seeds[:1])
+    for label in models:
+        yield from line([label], [cell(figures[label, data, "log_loss"], 4) for data in tables])
+
+
 def dbn_ablation(bench):
     yield ["Adaptive DBN", *map(marked, IMAGES)]
     models = variants("Adaptive DBN", DBN_ABLATIONS)
@@ -277,6 +302,7 @@ TABLES = {
         settling,
         drift_signal,
         ablation,
+        frame_ablation,
         dbn_ablation,
         tuning,
     )

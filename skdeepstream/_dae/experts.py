@@ -74,14 +74,16 @@ class Experts(Part, kind="experts"):
         sizes = self.encoder.block_sizes
         self.encoder.adopt(kinds)
         self._add_inputs(sizes)
+        if self.autoencoder.n_outputs < n_outputs:
+            self._reindex_outputs(grown(self.autoencoder.n_outputs, n_outputs))
+
+    def _reindex_outputs(self, sources: np.ndarray) -> None:
         for network in self.networks:
-            if network.n_outputs < n_outputs:
-                resize.reindex_outputs(network, grown(network.n_outputs, n_outputs))
+            resize.reindex_outputs(network, sources, direct=network is self.autoencoder)
 
     def reindexed(self, axis: str, sources: np.ndarray) -> bool:
         if axis == "class" and (sources >= 0).all():  # some are forgotten
-            for network in self.networks:
-                resize.reindex_outputs(network, sources)
+            self._reindex_outputs(sources)
             if sources[0]:  # the encodings were of a class that has gone
                 self.encoder.target_encoding.concept_changed(0)
         return False

@@ -62,7 +62,7 @@ def _automatic(n_features: int, scaling: str) -> dict[str, Any]:
         "learning_rate_init": None,
         "pool_size": max(1000, min(20_000, _POOL_VALUES // n_features)),
         # The reconstruction loss is a sum over the inputs, and must not drown the labels' loss.
-        "reconstruction_weight": 0.001 if is_table else min(0.005, 1.5 / n_features),
+        "reconstruction_weight": 0.0005 if is_table else min(0.005, 1.5 / n_features),
         "regularization": float(is_table),
         "replay_rows": max(32, batch_size),
     }

@@ -42,7 +42,7 @@ PARAMETERS = """\
         The cross-entropy of the softmax, or the paper's sum of one binary cross-entropy a class.
     label_smoothing : float, default=0.01
         The share of each target that the categorical loss spreads over the classes, in proportion
-        to their rows. It keeps the weights from growing without end on rows that they already know.
+        to their rows. It keeps the weights from growing without end on rows that they know.
     corruption : float or "auto", default="auto"
         The share of the cells that is masked in training. ``"auto"`` is 0.03 on a table, and rises
         towards 0.35 on wider rows, whose columns can stand in for each other.

@@ -51,7 +51,7 @@ class RADAEClassifier(AutoencoderClassifier):
     reward : {{"utility", "accuracy"}}, default="utility"
         ``"utility"`` rewards adding units that are worth their price and merging those that are
         not. ``"accuracy"`` is the paper's: a low and falling error, less a size penalty.
-    width_price : float, default=0.5
+    width_price : float, default=0.8
         The worth at which a width of 1,000 just pays; the price is in proportion to the
         width. Worth is the change in the predictions if those units were merged away, as a KL
         divergence, over the error rate. Raise it for a smaller, faster network.
@@ -159,7 +159,7 @@ class RADAEClassifier(AutoencoderClassifier):
         policy: Any = "q-learning",
         state_space: int | str = "gain",
         reward: str = "utility",
-        width_price: float = 0.5,
+        width_price: float = 0.8,
         resize_step: float | None = 0.25,
         action_rows: int = 200,
         merge_by: str = "activity",

@@ -181,7 +181,7 @@ class Encoder(Part, kind="encoder"):
                 found = Quantiles(sample := self._shown(sample))
             self.ramps = by_quantiles(old, sample, found, numbers, _N_BINS * is_table)
             repeats = found.n_present >= np.maximum(2 * found.n_distinct, _FEWEST_TO_REPEAT)
-            repeats &= (found.n_distinct > 2) & is_table
+            repeats &= (found.n_distinct > _N_BINS) & is_table  # fewer each get a ramp of their own
             self.sources.add(numbers[repeats[numbers]], keys.NUMBER)
         self.ramps.rebuild()
         self.rebuild()

@@ -14,6 +14,7 @@ LEVELS = np.array([0.05, 0.25, 0.5, 0.75, 0.95], np.float32)  # of the quantiles
 _PINBALL_WEIGHT = 0.3  # beside the squared error
 _YOUNG_ROWS = 64  # before so many, the scale is too unsure for outputs to be converted to it
 _MOST_STRETCH = 4.0  # of the outputs, when the scale shrinks
+_MOST_PRECISION = 10.0  # of a target: its scale over its errors
 _MISSED = 0.15  # of the rows, those with the largest errors, count as misses
 _ERROR_ROWS = 1000
 
@@ -53,7 +54,10 @@ class Numbers(Head, kind="number_head"):
 
     def goals(self, stored: np.ndarray, weights: np.ndarray, smoothing: float) -> Goals:
         truth = self.level.standardised(stored).astype(np.float32)
-        return Goals(zero_if_nan(truth), weights[:, None].astype(np.float32) * (truth == truth))
+        # Otherwise a noisy target's large errors would drown what a precise one has to teach.
+        precision = np.clip(self.level.scale / self._unit, 1, _MOST_PRECISION)
+        by_target = weights[:, None] * (precision / precision.mean()) * (truth == truth)
+        return Goals(zero_if_nan(truth), by_target.astype(np.float32))
 
     @property
     def loss(self) -> Loss:

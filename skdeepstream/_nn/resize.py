@@ -21,13 +21,16 @@ def _reindex_units(network: Network, sources: np.ndarray) -> None:
     reindex(network, "unit", sources)
 
 
-def reindex_outputs(network: Network, sources: np.ndarray) -> None:
+def reindex_outputs(network: Network, sources: np.ndarray, direct: bool = True) -> None:
     """A new output starts as the mean of the old ones, so a new class never wins a row before it
-    has learned. With their moments too, its first steps are no longer than theirs."""
+    has learned. With their moments too, its first steps are no longer than theirs.
+
+    Unless ``direct``, categories and words reach the outputs only through the hidden units.
+    """
     n_old, width, n_direct = network.n_outputs, network.width, network.n_direct
-    direct = sources[: max(_MOST_DIRECT, n_direct)]
-    direct = np.where((direct == NEW) | (direct >= n_direct), NEW, width + direct)
-    reindex(network.embedding, "embedded", np.concatenate([np.arange(width), direct]))
+    own = sources[: max(_MOST_DIRECT * direct, n_direct)]
+    own = np.where((own == NEW) | (own >= n_direct), NEW, width + own)
+    reindex(network.embedding, "embedded", np.concatenate([np.arange(width), own]))
     reindex(network, "output", sources)
     if 0 < n_old < len(sources):
         for array in (network.layers[-1].weights, network.layers[-1].bias[:, None]):

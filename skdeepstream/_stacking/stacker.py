@@ -8,8 +8,8 @@ from .._arrays import zero_if_nan
 from .._nn.heads import Slopes
 from .._state.parts import Part
 
-_RIDGE = 12.0  # in rows
-_HORIZON = 3000  # rows, over which the curvature is forgotten
+_RIDGE = 15.0  # in rows
+_HORIZON = 5000  # rows, over which the curvature is forgotten
 
 
 class Stacker(Part, kind="stacker"):
