@@ -11,7 +11,7 @@ from .._nn.embedding import Rates
 from .._nn.training import Recipe
 from .settings import Settings
 
-COMPANION_WIDTH = 48
+COMPANION_WIDTH = 64
 _RATE, _FAN_IN = 0.006, 64  # on more inputs than so many it is lower
 _SLOWING_ROWS = 5000  # the rate falls as the root of 1 + rows / these
 _STEADY_BATCH = 56  # new rows, or a smaller batch at as much less of the squared rate
@@ -31,7 +31,7 @@ class Temperament(NamedTuple):
 
 _KEEN = Temperament(rate=1.0, embedding_rates=Rates(3.3, 5.0, 1e-6), decay=0.03, dropout=0.0)
 _CAREFUL = Temperament(
-    rate=0.9, embedding_rates=Rates(0.8, 0.0, 2e-2), decay=0.15, dropout=0.18, memory=8
+    rate=1.1, embedding_rates=Rates(0.8, 0.0, 2e-2), decay=0.12, dropout=0.2, memory=8
 )
 _ALONE = Temperament(rate=0.5, embedding_rates=Rates(1.6, 2.0, 1e-3), decay=0.06, dropout=0.25)
 

@@ -64,7 +64,7 @@ def _automatic(n_features: int, scaling: str) -> dict[str, Any]:
         # The reconstruction loss is a sum over the inputs, and must not drown the labels' loss.
         "reconstruction_weight": 0.0005 if is_table else min(0.005, 1.5 / n_features),
         "regularization": float(is_table),
-        "replay_rows": max(32, batch_size),
+        "replay_rows": max(40, batch_size),
     }
 
 

@@ -77,7 +77,7 @@ PARAMETERS = """\
         The rows in each pool. ``"auto"`` is 20,000, and down to 1,000 for very wide rows.
     replay_rows : int or "auto", default="auto"
         Pooled rows that join each batch of new ones. ``"auto"`` is the automatic ``batch_size``,
-        and at least 32.
+        and at least 40.
     diverse_share : float, default=0.4
         The share of those that comes from the diverse pool. The rest comes from the recent pool.
     similarity_threshold : float or None, default=None

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.rows import CATEGORY, NO_KIND, NUMBER, TIME, Bags, Rows
+from .._data.rows import CATEGORY, COLUMN_MASK, NO_KIND, NUMBER, TIME, Bags, Rows
 from .._kernels import HOST, Array, Backend
 from .._state.axes import grown
 from .._state.parts import Part
@@ -21,7 +21,7 @@ WIDEST_TABLE = 63
 _N_BINS = 12
 _RECODED_ROWS = 400  # on which the old coding is expressed in the new
 _FEWEST_TO_REPEAT = 100  # values, of which at most half are distinct
-_NUMBER_COUNT = 3  # times that a number must come to get weights: it may repeat by chance
+_DOUBTFUL_COUNT = 3  # times that a number or a whole text must come to get weights: few do again
 _N_SPOTS, _SPOT_SCALE = 1021, 340.0  # so categories lie about as far apart as scaled numbers
 
 
@@ -194,7 +194,10 @@ class Encoder(Part, kind="encoder"):
     def count(self, rows: Rows, limit: int) -> tuple[np.ndarray, np.ndarray]:
         """Count the rows' keys and words. Gives the slots with a new owner, and the rows' slots."""
         matrix = self.sources.keys(self._shown(rows.values))
-        needed = np.where(self.sources.reads == keys.NUMBER, _NUMBER_COUNT, 1)
+        is_doubtful = self.sources.reads == keys.NUMBER
+        if rows.words is not None:
+            is_doubtful |= np.isin(self.sources.columns, rows.words.keys & COLUMN_MASK)
+        needed = np.where(is_doubtful, _DOUBTFUL_COUNT, 1)
         counted, counts = matrix.ravel(), needed[None].repeat(len(rows), axis=0).ravel()
         if rows.words is not None:
             counted = np.concatenate([counted, rows.words.keys])
