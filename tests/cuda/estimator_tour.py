@@ -16,6 +16,7 @@ from skdeepstream.datasets import make_frame_stream
 
 CHUNK = 40
 _STREAM = {"chunk_size": CHUNK, "max_iter": 2}
+_DEFAULT = _STREAM | {"replay_rows": 4}  # the emulator is slow over each row
 _PAPER = _STREAM | {"batch_size": 10, "pool_size": 45, "pretrain_rows": CHUNK}
 _RESIZING = {"policy": "q-learning", "warm_up": (0, 9), "resize_step": 0.25, "action_rows": 20}
 _BELIEF = {"batch_size": 20, "n_bins": 3, "gibbs_steps": 1}
@@ -24,10 +25,10 @@ _IRPROP = {"solver": "irprop+", "n_epochs": 1}
 
 # Each is a way to make the estimator, its layers, and its other parameters.
 MODELS = {
-    "SDAE": (SDAEClassifier, (9, 7), _STREAM | {"solver": "adam", "corruption": 0.1}),
-    "MI-DAE": (MIDAEClassifier, (9,), _STREAM | {"pool_size": 30, "increment_init": 3}),
-    "RA-DAE": (RADAEClassifier, (12,), _STREAM | _RESIZING),
-    "RA-DAE by weights": (RADAEClassifier, (12,), _STREAM | _RESIZING | {"merge_by": "weights"}),
+    "SDAE": (SDAEClassifier, (9, 7), _DEFAULT | {"solver": "adam", "corruption": 0.1}),
+    "MI-DAE": (MIDAEClassifier, (9,), _DEFAULT | {"pool_size": 30, "increment_init": 3}),
+    "RA-DAE": (RADAEClassifier, (12,), _DEFAULT | _RESIZING),
+    "RA-DAE by weights": (RADAEClassifier, (12,), _DEFAULT | _RESIZING | {"merge_by": "weights"}),
     "paper's MI-DAE": (MIDAEClassifier.from_paper, (9, 7), _PAPER | {"increment_init": 3}),
     "paper's RA-DAE": (RADAEClassifier.from_paper, (12, 7), _PAPER | _RESIZING),
     "Adaptive DBN": (AdaptiveDBNClassifier, (6,), _STREAM | _MIXTURE | {"n_epochs": 1}),
@@ -91,9 +92,9 @@ def tour(model, place=np.asarray, n_columns=5):
 
 _ADAPTING = {"chunk_size": 150, "batch_size": 150, "column_changes": "adapt", "random_state": 0}
 FRAME_MODELS = {
-    "classifier": lambda device: RADAEClassifier(6, replay_rows=8, device=device, **_ADAPTING),
-    "regressor": lambda device: RADAERegressor(6, replay_rows=8, device=device, **_ADAPTING),
-    "several labels": lambda device: SDAEClassifier(6, replay_rows=8, device=device, **_ADAPTING),
+    "classifier": lambda device: RADAEClassifier(6, replay_rows=4, device=device, **_ADAPTING),
+    "regressor": lambda device: RADAERegressor(6, replay_rows=4, device=device, **_ADAPTING),
+    "several labels": lambda device: SDAEClassifier(6, replay_rows=4, device=device, **_ADAPTING),
     "belief": lambda device: AdaptiveDBNClassifier(4, n_epochs=1, device=device, **_ADAPTING),
 }
 
