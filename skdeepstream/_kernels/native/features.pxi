@@ -60,9 +60,13 @@ def cell_keys(values, columns, parts, rounding, uint64_t mixer, int column_bits)
 
 cdef inline count place_of(int64_t key, const int64_t *known, count n) noexcept nogil:
     """The first place whose key is not less, or the last. Keys are hashes and so evenly spread, so
-    the search starts where the key's size suggests, and goes outwards in doubling steps."""
-    cdef count low, high, middle, step = 1
-    low = high = <count>(max(key, 0) / 9.3e18 * n)
+    a few interpolations come close, and the search goes outwards from there in doubling steps."""
+    cdef count low, high, middle, step = 1, _
+    cdef double places_a_key = n * 2.0**-63, guess = key * places_a_key
+    for _ in range(3):
+        low = <count>min(max(guess, 0), n - 1)
+        guess = low + 0.5 + (<double>key - <double>known[low]) * places_a_key
+    low = high = <count>min(max(guess, 0), n - 1)
     while low > 0 and known[low - 1] >= key:
         high, low, step = low - 1, max(low - step, 0), 2 * step
     while high < n - 1 and known[high] < key:
