@@ -178,7 +178,9 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
         places = self.replay.rehearsal(pool, decision.max_rows, settings, self.rng)
         if len(places):
             stops = batch_edges(len(places), settings.batch_size + settings.replay_rows)
-            plan = plain_plan(self.replay, places, stops, np.full(len(places), pool == "diverse"))
+            plan = plain_plan(
+                self.replay, places, stops, np.full(len(places), pool == "diverse"), settings
+            )
             recipe = self.recipe(0, rows_a_step=0)
             if decision.n_added:
                 trained = resize.newest_units_mask(self.experts.autoencoder, decision.n_added)
@@ -195,7 +197,9 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
         self.proven_settings = copy(self.settings)
 
     def recipe(self, place: int, rows_a_step: float) -> Recipe:
-        sizes = len(self.experts.networks), len(self.experts.encoder.owners)
+        encoder = self.experts.encoder
+        fan_in = len(encoder.owners) * (recipes.RAMP_FAN_IN if encoder.is_table else 1)
+        sizes = len(self.experts.networks), fan_in
         return recipes.recipe(self.settings, place, *sizes, self.n_concept_rows, rows_a_step)
 
     def run(self, plan: Plan, head: Head | None, each: list[Recipe]) -> None:

@@ -37,10 +37,14 @@ class Plan(NamedTuple):
 
 
 def plain_plan(
-    replay: Replay, places: np.ndarray, stops: np.ndarray, is_diverse: np.ndarray
+    replay: Replay,
+    places: np.ndarray,
+    stops: np.ndarray,
+    is_diverse: np.ndarray,
+    settings: Settings,
 ) -> Plan:
     """Only the ratios of the weights within a batch count."""
-    weights = replay.store.weights[places]
+    weights = replay.weights(places, is_diverse, settings)
     totals = np.add.reduceat(weights, stops[:-1]).repeat(steps(stops))
     shares = weights / np.where(totals, totals, 1)
     return Plan(places, stops, is_diverse, shares, shares)
@@ -65,7 +69,7 @@ def with_replay(
     to_stop = stops[1:].repeat(steps(stops)) - np.arange(stops[-1])  # 1 for a batch's last row
     places, is_new = np.empty(stops[-1], np.int64), to_stop > n_drawn
     places[is_new], places[~is_new] = new, drawn.ravel()
-    return plain_plan(replay, places, stops, to_stop <= n_diverse), is_new
+    return plain_plan(replay, places, stops, to_stop <= n_diverse, settings), is_new
 
 
 def lessons(

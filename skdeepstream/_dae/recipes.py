@@ -12,7 +12,8 @@ from .._nn.training import Recipe
 from .settings import Settings
 
 COMPANION_WIDTH = 64
-_RATE, _FAN_IN = 0.006, 64  # on more inputs than so many it is lower
+_RATE, _FAN_IN = 0.006, 256  # on more inputs than so many it is lower
+RAMP_FAN_IN = 4  # that an input counts for in a table, where those of one column move together
 _SLOWING_ROWS = 5000  # the rate falls as the root of 1 + rows / these
 _STEADY_BATCH = 56  # new rows, or a smaller batch at as much less of the squared rate
 _AVERAGED_SHARE = 1 / 5  # of the stream so far, at most: the first weights are the worst

@@ -42,6 +42,13 @@ class Replay(Part, kind="replay"):
         self.histograms = np.zeros((0, 0))  # of the labels of the diverse pool's chunks
         # Of the stream since the pools were last emptied, and of the diverse pool.
         self.class_rows, self.diverse_rows = np.zeros((2, 0), np.int64)
+        self.rebuild()
+
+    def rebuild(self) -> None:
+        """Each class's mean weight in the diverse pool."""
+        classes, weights = self.store.classes[self.diverse], self.store.weights[self.diverse]
+        sums = np.bincount(classes, weights, len(self.diverse_rows))
+        self._class_weights = np.where(sums, sums / np.maximum(self.diverse_rows, 1), 1)
 
     def _used(self) -> np.ndarray:
         is_used = np.zeros(len(self.store.weights), bool)
@@ -126,6 +133,7 @@ class Replay(Part, kind="replay"):
                 n_chunks = max(1, len(self.diverse) // len(chunk))
                 self.histograms = np.vstack([self.histograms, histogram])[-n_chunks:]
         self.diverse_rows = self._counts(self.diverse)
+        self.rebuild()
 
     def draw(
         self, ages: np.ndarray, settings: Settings, rng: np.random.Generator
@@ -159,10 +167,23 @@ class Replay(Part, kind="replay"):
         """A balanced pool shows a rare class more often than the stream does. With the logarithm of
         that ratio added to the outputs, it teaches what the class looks like, and not that it is
         common."""
-        if settings.similarity_threshold is not None or np.count_nonzero(self.diverse_rows) < 2:
+        if not self._is_balanced(settings):
             return None
-        ratios = np.where(self.diverse_rows, self._masses() / np.maximum(self.class_rows, 1), 1)
-        return np.log(ratios, dtype=np.float32)
+        weighed = np.maximum(self.class_rows, 1) * self._class_weights / self._class_weights.max()
+        return np.log(np.where(self.diverse_rows, self._masses() / weighed, 1), dtype=np.float32)
+
+    def _is_balanced(self, settings: Settings) -> bool:
+        return settings.similarity_threshold is None and np.count_nonzero(self.diverse_rows) > 1
+
+    def weights(self, places: np.ndarray, is_diverse: np.ndarray, settings: Settings) -> np.ndarray:
+        """Of drawn rows. For those of a balanced pool, the offsets carry their class's weight."""
+        weights, by_class = self.store.weights[places], self._class_weights
+        if not self._is_balanced(settings):
+            return weights
+        mean = (self.class_rows @ by_class) / self.class_rows.sum()
+        return np.where(
+            is_diverse, weights * (mean / by_class[self.store.classes[places]]), weights
+        )
 
     def rehearsal(
         self, pool: str, max_rows: int, settings: Settings, rng: np.random.Generator

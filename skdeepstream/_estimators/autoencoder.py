@@ -122,7 +122,7 @@ class Autoencoder(Insight):
         """Keep each argument of ``__init__`` under its own name, as scikit-learn requires."""
         self.__dict__.update({name: value for name, value in arguments.items() if name != "self"})
 
-    def _new_policy(self, settings: Settings, width: int) -> Policy:
+    def _new_policy(self, settings: Settings, width: int, n_features: int) -> Policy:
         raise NotImplementedError
 
     def _new_head(self) -> Head:
@@ -153,7 +153,7 @@ class Autoencoder(Insight):
         auto_width = min(512, max(96, n_features))
         widths = list(layer_sizes(self.hidden_layer_sizes, (auto_width,)))
         settings, seed = self._settings(n_features), draw_seed(self.random_state)
-        policy = self._new_policy(settings, widths[0])
+        policy = self._new_policy(settings, widths[0], n_features)
         learner = AutoencoderLearner(backend, settings, policy, n_features, widths, seed)
         return StreamModel(learner, self._new_head(), self._collect(LoopSettings))
 
@@ -161,7 +161,7 @@ class Autoencoder(Insight):
         learner: Any = model.learner
         settings = self._settings(len(learner.kinds))  # a very wide sparse matrix is one column
         model.settings = self._collect(LoopSettings)
-        learner.policy.configure(self._new_policy(settings, model.widths()[0]))
+        learner.policy.configure(self._new_policy(settings, model.widths()[0], len(learner.kinds)))
         learner.settings = settings
 
     @property

@@ -29,7 +29,7 @@ PARAMETERS = """\
         The optimiser. ``"sgd"`` has no momentum.
     learning_rate_init : float or "auto", default="auto"
         The step size, which is constant if it is a number.
-        ``"auto"`` is 0.006, and lower for more than 100 inputs. With small batches it also falls
+        ``"auto"`` is 0.006, and lower for many inputs. With small batches it also falls
         over the first 30,000 rows.
     batch_size : int or "auto", default="auto"
         The most new rows in a gradient step. ``"auto"`` is ``n_features // 8``, kept between 8 and

@@ -130,7 +130,7 @@ class MIDAEClassifier(AutoencoderClassifier):
     ) -> None:
         self._store(locals())
 
-    def _new_policy(self, settings: Settings, width: int) -> Policy:
+    def _new_policy(self, settings: Settings, width: int, n_features: int) -> Policy:
         return MergeIncrementPolicy(
             self._collect(MergeIncrementSettings, pool_size=settings.pool_size)
         )

@@ -6,11 +6,12 @@ from typing import Any, ClassVar
 from .._dae.policies.base import Policy
 from .._dae.policies.reinforced import ReinforcedPolicy, ReinforcedSettings
 from .._dae.settings import Settings
+from .._features.encoder import WIDEST_TABLE
 from . import autoencoder_docs as docs
 from .autoencoder_classifier import AutoencoderClassifier
 from .groups import grouped
 from .idle import Idle
-from .parameters import POSITIVE, Rule, integer, options, real, sequence
+from .parameters import AUTO, POSITIVE, Rule, integer, is_auto, options, real, sequence
 
 _Q_LEARNING = (
     "discount",
@@ -51,10 +52,11 @@ class RADAEClassifier(AutoencoderClassifier):
     reward : {{"utility", "accuracy"}}, default="utility"
         ``"utility"`` rewards adding units that are worth their price and merging those that are
         not. ``"accuracy"`` is the paper's: a low and falling error, less a size penalty.
-    width_price : float, default=0.8
+    width_price : float or "auto", default="auto"
         The worth at which a width of 1,000 just pays; the price is in proportion to the
         width. Worth is the change in the predictions if those units were merged away, as a KL
-        divergence, over the error rate. Raise it for a smaller, faster network.
+        divergence, over the error rate. Raise it for a smaller, faster network. ``"auto"`` is 0.8
+        on tables of up to 63 columns, and 0.25 on wider rows.
     resize_step : float or None, default=0.25
         Increment multiplies the width by ``1 + resize_step``, and Merge divides it. With None, the
         step follows the change in the error, as in the paper.
@@ -123,7 +125,7 @@ class RADAEClassifier(AutoencoderClassifier):
             "a pair of chunk counts, the first no larger than the second",
             lambda value: sequence(integer(0), 2).allows(value) and value[0] <= value[1],
         ),
-        "width_price": POSITIVE,
+        "width_price": AUTO | POSITIVE,
     }
     _fixed = (*AutoencoderClassifier._fixed, "reward", "state_space")
     _idle = (
@@ -159,7 +161,7 @@ class RADAEClassifier(AutoencoderClassifier):
         policy: Any = "q-learning",
         state_space: int | str = "gain",
         reward: str = "utility",
-        width_price: float = 0.8,
+        width_price: float | str = "auto",
         resize_step: float | None = 0.25,
         action_rows: int = 200,
         merge_by: str = "activity",
@@ -209,7 +211,11 @@ class RADAEClassifier(AutoencoderClassifier):
     ) -> None:
         self._store(locals())
 
-    def _new_policy(self, settings: Settings, width: int) -> Policy:
+    def _new_policy(self, settings: Settings, width: int, n_features: int) -> Policy:
         rule = self.policy if callable(self.policy) else None
         name = self.policy if rule is None else "callable"
-        return ReinforcedPolicy(self._collect(ReinforcedSettings, policy=name), width, rule)
+        price = self._value("width_price")
+        if is_auto(price):  # on a table, the companion network does much of the work
+            price = 0.8 if n_features <= WIDEST_TABLE else 0.25
+        own = self._collect(ReinforcedSettings, policy=name, width_price=price)
+        return ReinforcedPolicy(own, width, rule)

@@ -39,7 +39,7 @@ class SDAEClassifier(AutoencoderClassifier):
     >>> model.score(X[1500:], y[1500:]) > 0.85
     True
     >>> model.encode(X[:5]).shape
-    (5, 128)
+    (5, 96)
     """
     __doc__ = grouped(__doc__, docs.WORTH_TURNING, docs.OF_THE_PAPER)
 
@@ -85,5 +85,5 @@ class SDAEClassifier(AutoencoderClassifier):
     ) -> None:
         self._store(locals())
 
-    def _new_policy(self, settings: Settings, width: int) -> Policy:
+    def _new_policy(self, settings: Settings, width: int, n_features: int) -> Policy:
         return Policy()

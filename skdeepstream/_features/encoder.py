@@ -80,6 +80,11 @@ class Encoder(Part, kind="encoder"):
         self._value_coding = np.pad(self.ramps.coding, ((0, 0), (0, 1))).take(places, axis=1)
 
     @property
+    def is_table(self) -> bool:
+        """Whether its numbers get bins."""
+        return self.scaling == "auto" and len(self.kinds) <= WIDEST_TABLE
+
+    @property
     def owners(self) -> np.ndarray:
         """The column of each dense input."""
         return self._owners
@@ -170,7 +175,6 @@ class Encoder(Part, kind="encoder"):
         if self.unit_range is not None:
             self.ramps = self.unit_range.coded(old, numbers)
         else:
-            is_table = self.scaling == "auto" and len(self.kinds) <= WIDEST_TABLE
             found = Quantiles(sample)
             fences = np.full((2, len(self.kinds)), np.nan)
             fences[:, numbers] = found.placeholders()[:, numbers]
@@ -179,9 +183,11 @@ class Encoder(Part, kind="encoder"):
             self._has_fences = not np.isnan(fences).all()
             if self._has_fences:
                 found = Quantiles(sample := self._shown(sample))
-            self.ramps = by_quantiles(old, sample, found, numbers, _N_BINS * is_table)
+            self.ramps = by_quantiles(old, sample, found, numbers, _N_BINS * self.is_table)
             repeats = found.n_present >= np.maximum(2 * found.n_distinct, _FEWEST_TO_REPEAT)
-            repeats &= (found.n_distinct > _N_BINS) & is_table  # fewer each get a ramp of their own
+            repeats &= (
+                found.n_distinct > _N_BINS
+            ) & self.is_table  # fewer each get a ramp of their own
             self.sources.add(numbers[repeats[numbers]], keys.NUMBER)
         self.ramps.rebuild()
         self.rebuild()

@@ -24,7 +24,9 @@ def by_quantiles(
     means = np.nanmean(np.clip((sample[:, varied] - medians) * slopes, -_CLIP, _CLIP), axis=0)
     centres = medians + means / slopes
     # Chance moves these figures too, and every move of the coding blurs what has been learned.
-    old_centres, old_slopes = ramps.coding[[CENTRE, SLOPE]][:, ramps.places(VALUE, varied)]
+    old_centres, old_slopes = np.pad(ramps.coding[[CENTRE, SLOPE]], ((0, 0), (0, 1)))[
+        :, ramps.places(VALUE, varied)
+    ]
     is_off = np.abs(np.log(old_slopes / slopes)) > np.log(_SLACK) * (
         1 + 10 / found.n_distinct[varied]
     )

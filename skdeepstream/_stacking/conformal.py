@@ -6,7 +6,7 @@ from scipy.special import expit, logit
 from .._state.parts import Part
 
 _GRID = logit([0.005, 0.05, 0.25, 0.5, 0.75, 0.95, 0.995])  # levels that have a correction
-_WINDOW = 1000  # positions
+_WINDOW = 2000  # positions
 _PACE, _MOST_PACE = 0.005, 1.0  # of the corrections, a row; and for all the rows of one update
 _MOST_CORRECTION = 3.0  # in log odds, so that a bad spell is not made up for long after
 _NARROWEST = 0.05  # of the mean gap between knots: added to each gap, so that none is 0
@@ -79,7 +79,8 @@ class Conformal(Part, kind="conformal"):
             gaps = (knots[:, 1:-1] < errors[:, None]).sum(axis=1)
             positions = gaps + (errors - knots[rows, gaps]) / np.diff(knots)[rows, gaps]
             positions = np.clip(np.nan_to_num(positions), -_FARTHEST, _FARTHEST)
-            if len(self.positions):
+            # Until then the window itself follows the model, and the two would both make up for it.
+            if self.n_rows > _WINDOW and len(self.positions):
                 self._correct(positions)
             # A young model changes fast, so only the later half of its life counts.
             self.positions = np.append(self.positions, positions)[

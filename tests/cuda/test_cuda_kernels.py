@@ -119,7 +119,14 @@ def test_a_ramp_of_a_column_that_is_not_there_is_blank(device):
 
 def test_every_method_of_the_interface_has_cases():
     methods = {name for name in dir(Backend) if not name.startswith("_")} - {*dir(HostKernels)}
-    assert set(CASES) == methods - {"scope", "owns", "upload", "download", "sparse_matrix"}
+    assert set(CASES) == methods - {
+        "scope",
+        "owns",
+        "upload",
+        "download",
+        "sparse_matrix",
+        "compiled",
+    }
     for name in CASES:
         declared = signature(getattr(Backend, name))
         assert signature(getattr(CudaBackend, name)) == declared

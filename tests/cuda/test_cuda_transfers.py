@@ -69,7 +69,7 @@ def test_a_row_that_joins_the_queue_waits_only_for_its_opinions(stand_in):
 
 
 def test_an_autoencoder_reads_device_rows_back_after_one_look_for_infinity(stand_in):
-    model, rows = started("RA-DAE"), put(X[120:150], "cuda")
+    model, rows = started("RA-DAE"), put(np.nan_to_num(X[120:150]), "cuda")
     assert waits(stand_in, model.partial_fit, rows, y[120:150]) == PIECE + 2
     assert stand_in.downloads[:2] == [(), rows.shape]
     assert waits(stand_in, model.predict_proba, rows) == 3
@@ -96,7 +96,9 @@ def uploads_of_rows(cupy):
 
 
 @pytest.mark.parametrize("name", BELIEF_WAITS)
-def test_a_belief_networks_chunk_is_uploaded_once_for_each_use_and_few_numbers_come_back(stand_in, name):
+def test_a_belief_networks_chunk_is_uploaded_once_for_each_use_and_few_numbers_come_back(
+    stand_in, name
+):
     model = make(name, "cuda").partial_fit(X[:CHUNK], y[:CHUNK])
     for start in range(CHUNK, len(y), CHUNK):  # with a new class
         stand_in.reset_counts()

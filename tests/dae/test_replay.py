@@ -128,15 +128,19 @@ def test_equation_3():
         ]
 
 
-def test_a_rare_class_is_drawn_often_and_its_offset_gives_back_its_true_share():
+def test_a_rare_class_is_drawn_often_and_its_offset_gives_back_its_weighted_share():
     pools, rng = Pools(200, diverse_share=1.0), np.random.default_rng(0)
     for _ in range(50):
         pools.add_chunk([0] * 90 + [1] * 9 + [3])
     drawn, _ = pools.replay.draw(np.zeros(2000, np.int64), pools.settings, rng)
     shares = np.bincount(pools.replay.store.classes[drawn].ravel()) / drawn.size
-    assert_allclose(shares, np.array([75, 75, 0, 50]) / 200, atol=0.01)
+    roots = np.sqrt([75, 75, 0, 50])  # of the rows that the pool holds
+    assert_allclose(shares, roots / roots.sum(), atol=0.01)
     corrected = shares / np.exp(pools.replay.diverse_offsets(pools.settings))
-    assert_allclose(corrected / corrected.sum(), [0.9, 0.09, 0, 0.01], rtol=0.05)
+    store, diverse = pools.replay.store, pools.replay.diverse
+    weights = np.bincount(store.classes[diverse], store.weights[diverse]) / [75, 75, 1, 50]
+    expected = weights * [0.9, 0.09, 0, 0.01]
+    assert_allclose(corrected / corrected.sum(), expected / expected.sum(), rtol=0.05)
 
 
 def test_every_time_scale_gets_as_many_replayed_rows():

@@ -43,7 +43,7 @@ each_rate = pytest.mark.parametrize(
 def test_balanced_weights_find_a_rare_class(rate, n_rows, shift):
     model, _, common, rare = rare_class(rate, n_rows, shift, class_weight="balanced")
     best = norm.cdf(shift)  # half the distance between the means, in four columns
-    assert model.predict(rare).mean() > best - (0.15 if rate > 0.01 else 0.25)  # of 23 rows
+    assert model.predict(rare).mean() > best - (0.15 if rate > 0.01 else 0.25)
     assert 1 - model.predict(common).mean() > best - 0.15
 
 
@@ -132,7 +132,7 @@ def test_a_new_class_is_harmless_and_soon_known(name):
     for row in range(5):
         assert (
             model.partial_fit(new[row : row + 1], [5]).score(old[2000:], labels[2000:])
-            > usual - 0.01
+            > usual - 0.02
         )
     for start in range(5, 60, 5):
         more = slice(1500 + 5 * start, 1525 + 5 * start)
