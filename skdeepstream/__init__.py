@@ -2,6 +2,7 @@
 
 from . import compat, datasets, evaluate, model_selection, pipeline, plotting
 from ._estimators.adaptive_dbn import AdaptiveDBNClassifier
+from ._estimators.convolutional import ConvolutionalAutoencoder
 from ._estimators.dbn import DeepBeliefNetwork
 from ._estimators.dbn_classifier import DBNClassifier
 from ._estimators.midae import MIDAEClassifier
@@ -12,6 +13,7 @@ from ._versions import show_versions
 
 __all__ = [
     "AdaptiveDBNClassifier",
+    "ConvolutionalAutoencoder",
     "DBNClassifier",
     "DeepBeliefNetwork",
     "MIDAEClassifier",
@@ -31,6 +33,7 @@ __version__ = "0.2.0"
 # A saved model names its class. The public name is the one that will always exist.
 for _estimator in (
     AdaptiveDBNClassifier,
+    ConvolutionalAutoencoder,
     DBNClassifier,
     DeepBeliefNetwork,
     MIDAEClassifier,

@@ -13,6 +13,7 @@ from sklearn.utils.validation import validate_data
 from .._kernels import Array, Backend, get_backend
 from .changes import matched
 from .containers import as_weights, stack_masked, unwrapped
+from .images import Images, ImageSchema, holds_images, read_images
 from .kinds import settled
 from .matrices import SparseRows, read_matrix
 from .reader import cells_by_code, read_numbers, read_table
@@ -58,7 +59,7 @@ def read_with_schema(
     # scikit-learn's validation costs more than learning one row does.
     if (
         type(X) is np.ndarray
-        and schema is not None
+        and type(schema) is Schema
         and not schema._mixed
         and X.dtype in _FLOATS
         and X.shape[1:] == (schema.n_features,)
@@ -68,7 +69,7 @@ def read_with_schema(
         _refuse_infinity(X, backend)
         return (X, schema) if schema._all_numbers else read_matrix(X, schema, backend, learning)
     if (
-        schema is not None
+        type(schema) is Schema
         and estimator._takes_columns
         and not (learning and schema._is_open)
         and (row := single_row(X, schema)) is not None
@@ -79,6 +80,9 @@ def read_with_schema(
         # No model is kept of no rows, so a first call's columns do not matter.
         schema = schema or Schema(None, 1, None, np.array([NO_KIND]))
         return blank_rows(0, schema), schema
+    needs_images = isinstance(schema, ImageSchema) or not estimator._takes_rows
+    if needs_images or (estimator._takes_images and holds_images(X)):
+        return read_images(X, backend, schema)
     _refuse_one_dimension(X)
     adapted = None
     if schema is not None and estimator.column_changes == "adapt":
@@ -316,6 +320,8 @@ def on_host(rows: Any, which: slice | np.ndarray, backend: Backend) -> Rows:
     """Some of what ``read_rows`` returned, as ``to_device`` would give it to the host."""
     if type(rows) is np.ndarray and rows.dtype in _FLOATS:
         return Rows(np.ascontiguousarray(rows[which]))
+    if type(rows) is Images:
+        return Rows(rows[which].rows())
     if backend.owns(rows):
         some = rows[which] if isinstance(which, slice) else rows.take(backend.upload(which), axis=0)
         return Rows(to_device(backend.download(some), _HOST))

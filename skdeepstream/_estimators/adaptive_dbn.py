@@ -15,6 +15,7 @@ from .._data.reading import original_cells
 from .._data.rows import CATEGORY, Rows
 from .._data.schema import CATEGORICAL_FEATURES, Schema
 from .._data.targets import count_targets
+from .._images.model import ImageModel
 from .._kernels import Backend
 from .._nn import heads
 from .._stream.model import LoopSettings, StreamModel
@@ -49,7 +50,7 @@ class AdaptiveDBNClassifier(StreamClassifier):
     from its own samples and the new rows.
 
     ``X`` may be a data frame or dicts, with numbers, categories and times, but no free text.
-    ``y`` has one label a row.
+    It may also hold images: see :doc:`/images`. ``y`` has one label a row.
 
     Rows wait until their chunk is full, or, with ``"per-class"``, until they double what is known
     of some class. They are then learned and discarded. A model saved in between contains the rows
@@ -114,6 +115,7 @@ class AdaptiveDBNClassifier(StreamClassifier):
     components_ : ndarray of shape (n_units, n_features)
         The first RBM's weights, summed over each column's ``n_bins`` steps; for categories,
         their length. With ``"per-class"``, the units of every class, in their order of arrival.
+        For images, the convolutional filters.
     drift_detected_ : bool
         Whether the error on known classes was found to have risen during the last call.
     drifted_features_ : ndarray
@@ -412,6 +414,12 @@ class AdaptiveDBNClassifier(StreamClassifier):
         Estimator._check_parameters(self)  # a snapshot may sample too
         model, rng = self._placed_model(), sampling_generator(n_samples, random_state)
         learner = _learner_of(model)
+        if type(model) is ImageModel:
+            raise ValueError(
+                "This model remembers the convolutional features of images, from which no image "
+                "can be drawn. To generate images, train a model on X.reshape(len(X), -1), and "
+                "reshape its samples."
+            )
         if not learner.student.known.any():
             raise ValueError("No class that is left has been learned. Call partial_fit first.")
         with model.backend.scope():

@@ -10,9 +10,12 @@ from .._dae.filters import by_word
 from .._dae.learner import AutoencoderLearner
 from .._dae.policies.base import Policy
 from .._dae.settings import Settings
+from .._data.images import Images
 from .._data.reading import on_host
+from .._data.rows import Rows
 from .._data.schema import CATEGORICAL_FEATURES
 from .._features.encoder import WIDEST_TABLE
+from .._images.model import ImageModel
 from .._kernels import Array, Backend
 from .._kernels.network_kernels import ACTIVATIONS
 from .._nn.heads import Head
@@ -200,7 +203,10 @@ class Autoencoder(Insight):
         backend = self._backend_for_learning()
         with backend.scope():
             rows, first_attributes = self._read_training_rows(X, backend)
-            model = self._model_for_learning(rows.shape[1], backend)
+            if type(rows) is Images:
+                model: StreamModel = self._model_for_images(rows, backend)
+            else:
+                model = self._model_for_learning(rows.shape[1], backend)
             size, drifted = model.settings.chunk_size, False
             for start in range(0, rows.shape[0], size):
                 model.learn_unlabelled(on_host(rows, slice(start, start + size), backend))
@@ -221,4 +227,8 @@ class Autoencoder(Insight):
         codes : ndarray of shape (n_samples, hidden_layer_sizes_[-1])
             Float32. A CuPy array if ``X`` is one.
         """
-        return self._map_rows(X, lambda model, rows: model.learner.experts.encode(rows))
+        return self._map_rows(X, _codes)
+
+
+def _codes(model: Any, rows: Rows) -> np.ndarray:
+    return model.learner.experts.encode(model.features(rows) if type(model) is ImageModel else rows)

@@ -36,6 +36,8 @@ class Estimator(BaseEstimator):
     _paper: ClassVar[dict[str, Any]] = {}  # what ``from_paper`` sets
     _takes_columns: ClassVar[bool] = False  # whether the model learns categories and times
     _takes_text: ClassVar[bool] = False  # and words, of text or of a very wide sparse matrix
+    _takes_images: ClassVar[bool] = False
+    _takes_rows: ClassVar[bool] = True  # and not only images
     _parameter_names: ClassVar[tuple[str, ...]]
     _parameter_values: ClassVar[attrgetter]
     _fitted_attributes: ClassVar[tuple[str, ...]] = (

@@ -9,6 +9,8 @@ from scipy import sparse
 from .._dae import importance
 from .._data.reading import block_slices, on_host, read_rows
 from .._data.rows import COLUMN_BITS, Bags, Rows
+from .._images import occlusion
+from .._images.model import ImageModel
 from .._kernels import Array
 from .._stream import explanation
 from .stream import StreamEstimator
@@ -30,6 +32,11 @@ class Insight(StreamEstimator):
                 "A snapshot has no feature_importances_, which are measured on stored rows. "
                 "Ask the model that it was taken from."
             )
+        if type(model) is ImageModel:
+            raise AttributeError(
+                "A model of images has no feature_importances_, since it stores no pixels to "
+                "shuffle. Use abs(model.explain(X)).mean(axis=0)."
+            )
         with model.backend.scope():
             if not self._schema.hashed:
                 harm = importance.by_shuffling(model.learner, model.head)
@@ -43,7 +50,8 @@ class Insight(StreamEstimator):
     def explain(self, X: Any) -> Array:
         """Say how far each cell moved its row's prediction, compared with leaving it blank.
 
-        A cell that is blank is compared with a typical value of its column.
+        A cell that is blank is compared with a typical value of its column. In an image, windows a
+        quarter as high and wide are painted over in turn, at the cost of 49 predictions.
 
         Parameters
         ----------
@@ -55,11 +63,14 @@ class Insight(StreamEstimator):
         effects : ndarray of shape (n_samples, n_features)
             What each cell adds to the log odds of the predicted class or, for a regressor, to the
             prediction. A CuPy array if ``X`` is one, and a sparse array if the model was fitted on
-            a sparse matrix wider than ``max_features``.
+            a sparse matrix wider than ``max_features``. For images it has the shape of ``X``, and
+            holds the mean effect of the windows that cover each pixel.
         """
         model = self._placed_model()
         self._require_labels()
         backend = model.backend
+        if type(model) is ImageModel:
+            return self._explain_images(X)
         if not self._schema.hashed:
             typical = model.learner.experts.encoder.typical_row()
             return self._map_rows(
@@ -72,6 +83,13 @@ class Insight(StreamEstimator):
             rows = read_rows(X, backend, self)
             blocks = (on_host(rows, part, backend) for part in block_slices(*rows.shape))
             return sparse.csr_array(sparse.vstack([self._explain_words(model, b) for b in blocks]))
+
+    def _explain_images(self, X: Any) -> Array:
+        def maps(model: ImageModel, rows: Rows) -> np.ndarray:
+            found = occlusion.by_window(rows, model.layer.shape, model.answers, model.head.lead)
+            return occlusion.enlarged(found, np.shape(X[0]) if len(X) else np.shape(X)[1:])
+
+        return self._map_rows(X, maps)
 
     def _explain_words(self, model: Any, rows: Rows) -> sparse.csr_array:
         words, effects = rows.words or Bags.empty(len(rows)), np.zeros(0)

@@ -6,7 +6,10 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from .._data.images import Images
 from .._data.reading import on_host
+from .._images.layer import Convolution, auto_filters, auto_patch_size
+from .._images.model import ImageModel
 from .._kernels import Array, Backend
 from .._state.parts import new_generator
 from .._stream.model import StreamModel
@@ -64,6 +67,8 @@ class StreamEstimator(Estimator):
         "drift_detected_",
     )
 
+    _takes_images = True
+
     class_weight: Any = None  # a parameter of the classifiers
     max_iter: Any
     shuffle: bool
@@ -100,6 +105,22 @@ class StreamEstimator(Estimator):
 
     def _block(self, rows: Any, part: slice, backend: Backend) -> Any:
         return on_host(rows, part, backend)
+
+    def _model_for_images(
+        self, images: Images, backend: Backend, labels: np.ndarray | None = None
+    ) -> ImageModel:
+        """As ``_model_for_learning``."""
+        if "_model" not in self.__dict__:
+            shape, seed = images.pooled_shape, draw_seed(self.random_state)
+            layer = Convolution(backend, shape, auto_filters(shape), auto_patch_size(shape), seed)
+            layer.refuse_more_than(self.max_features)
+            return ImageModel(self._model_for_learning(layer.n_features, backend), layer)
+        model = self._model_for_learning(images.shape[1], backend)
+        for checkpoint in model.checkpoints:  # it may take the model's place
+            self._configure(checkpoint)
+            if labels is not None:
+                self._choose_head(checkpoint, labels)
+        return model
 
     def _require_targets(self, n_targets: int, n_known: int | None) -> None:
         if n_known not in (None, n_targets):
@@ -149,10 +170,10 @@ class StreamEstimator(Estimator):
 
     @property
     def components_(self) -> np.ndarray:
-        """The first layer's weights, of shape (n_units, n_features)."""
+        """The first layer's weights, of shape (n_units, n_features); for images, the filters."""
         model = self._fitted_model()
         with model.backend.scope():
-            return model.learner.filters()
+            return model.layer.kernels() if type(model) is ImageModel else model.learner.filters()
 
     @property
     def drifted_features_(self) -> np.ndarray:
@@ -166,7 +187,8 @@ class StreamEstimator(Estimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows, in any units. NaN marks a missing value.
+            The rows, in any units. NaN marks a missing value. Images have the shape (n_samples,
+            height, width) or (n_samples, height, width, n_channels): see :doc:`/images`.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Their labels or, for a regressor, their targets. See :meth:`partial_fit`.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -226,7 +248,10 @@ class StreamEstimator(Estimator):
         """Feed checked rows to the model, piece by piece, in ``order`` if one is given."""
         rows, labels, weights, first_attributes = table
         known = self._open_call(labels, declared)
-        model = self._model_for_learning(rows.shape[1], backend)
+        if type(rows) is Images:
+            model: StreamModel = self._model_for_images(rows, backend, labels)
+        else:
+            model = self._model_for_learning(rows.shape[1], backend)
         self._choose_head(model, labels)
         counts = self.__dict__.get("_class_counts", _NO_COUNTS)
         start, drifted = 0, False

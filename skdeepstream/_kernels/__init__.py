@@ -7,6 +7,7 @@ from typing import Any
 from .arrays import Array, NumpyArrays
 from .belief_kernels import BeliefKernels, NumpyBeliefKernels
 from .feature_kernels import FeatureKernels
+from .image_kernels import ImageKernels, NumpyImageKernels
 from .native import extension
 from .network_kernels import NetworkKernels, NumpyNetworkKernels
 from .stacking_kernels import StackingKernels
@@ -15,7 +16,7 @@ from .stream_kernels import NumpyStreamKernels, StreamKernels
 __all__ = ["HOST", "Array", "Backend", "CompiledBackend", "NumpyBackend", "get_backend"]
 
 
-class Backend(NetworkKernels, StreamKernels, BeliefKernels, ABC):
+class Backend(NetworkKernels, StreamKernels, BeliefKernels, ImageKernels, ABC):
     """Everything that the core may ask of a device."""
 
     # The extension that runs whole passes through a network, where there is one for this device.
@@ -27,6 +28,7 @@ class NumpyBackend(
     NumpyNetworkKernels,
     NumpyStreamKernels,
     NumpyBeliefKernels,
+    NumpyImageKernels,
     FeatureKernels,
     StackingKernels,
     Backend,

@@ -15,11 +15,13 @@ from ._base import Display, as_text, fitted_attribute
 class FilterDisplay(Display):
     """The first layer's weights, one tile a unit. Make it with :meth:`from_estimator`.
 
-    Each tile has its own scale: red is positive, white zero, blue negative.
+    Each tile has its own scale: red is positive, white zero, blue negative. A
+    convolutional filter of three channels is drawn in colour, with grey for zero, and one of
+    another number of channels as their mean.
 
     Parameters
     ----------
-    filters : ndarray of shape (n_filters, n_features)
+    filters : ndarray of shape (n_filters, n_features) or (n_filters, height, width, n_channels)
         The weights.
     image_shape : tuple (height, width), default=None
         The shape of a tile. None is a square if the number of features allows, and otherwise
@@ -69,15 +71,23 @@ class FilterDisplay(Display):
         check_count(n_filters, "n_filters", 1)
         filters = fitted_attribute(estimator, "components_")
         units = np.linspace(0, len(filters) - 1, min(n_filters, len(filters))).round().astype(int)
-        _tile_shape(filters.shape[1], image_shape)  # refuse before a figure is opened
+        if filters.ndim == 2:
+            _tile_shape(filters.shape[1], image_shape)  # refuse before a figure is opened
         return cls(filters[units], image_shape=image_shape).plot(ax)
 
     def _draw(self, ax: Any) -> None:
         filters = np.asarray(self.filters, dtype=np.float64)
-        peaks = np.abs(filters).max(axis=1, keepdims=True)
+        shape = self.image_shape
+        if filters.ndim == 4:
+            shape = filters.shape[1], filters.shape[2]
+            filters = filters.reshape(len(filters), -1, filters.shape[3])
+            filters = filters if filters.shape[2] == 3 else filters.mean(axis=2)
+        peaks = np.abs(filters).max(axis=tuple(range(1, filters.ndim)), keepdims=True)
         filters = filters / np.where(peaks > 0, peaks, 1)
-        shape = _tile_shape(filters.shape[1], self.image_shape)
-        colors = {"cmap": "RdBu_r", "vmin": -1, "vmax": 1}
+        shape = _tile_shape(filters.shape[1], shape)
+        colors: dict[str, Any] = {"cmap": "RdBu_r", "vmin": -1, "vmax": 1}
+        if filters.ndim == 3:  # red, green, blue and opacity
+            filters, colors = np.dstack([(filters + 1) / 2, np.ones(filters.shape[:2])]), {}
         if shape is None:
             self.image_ = _draw_strips(ax, filters, "Unit", **colors)
         else:
@@ -208,13 +218,14 @@ def _wrap(n_tiles: int) -> list[np.ndarray]:
 def _draw_tiles(
     ax: Any, lines: list[np.ndarray], vectors: np.ndarray, shape: tuple[int, int], **colors: Any
 ) -> Any:
-    height, width = shape
+    (height, width), bands = shape, vectors.shape[2:]
     # NaN is transparent, so the axes' colour shows between the tiles.
-    mosaic = np.full((len(lines), height + 1, max(map(len, lines)), width + 1), np.nan)
+    mosaic = np.full((len(lines), height + 1, max(map(len, lines)), width + 1, *bands), np.nan)
     for line, members in enumerate(lines):
-        tiles = vectors[members].reshape(-1, height, width)
-        mosaic[line, :height, : len(members), :width] = tiles.transpose(1, 0, 2)
-    mosaic = mosaic.reshape(len(lines) * (height + 1), -1)[:-1, :-1]
+        tiles = vectors[members].reshape(-1, height, width, *bands)
+        mosaic[line, :height, : len(members), :width] = tiles.swapaxes(0, 1)
+    mosaic = mosaic.reshape(len(lines) * (height + 1), -1, *bands)[:-1, :-1]
+    mosaic = np.nan_to_num(mosaic) if bands else mosaic
     ax.set(xticks=[], yticks=[], facecolor="0.6")
     return ax.imshow(mosaic, interpolation="nearest", **colors)
 

@@ -177,3 +177,23 @@ def irprop_step(draw, n, m):
         signs = draw.rng.integers(-1, 2, n * m).astype(np.float32)
         steps = draw.rng.choice(np.array([1e-9, 0.01, 0.3, 49], np.float32), n * m)
         yield draw.normal(n * m), draw.normal(n * m).round(), signs, steps, backtrack
+
+
+@case
+def patches(draw, n, m):
+    for size, n_channels in ((2, 1), (3, 2)):
+        # Whole numbers, whose sums are exact: a value near its patch's mean magnifies rounding.
+        images = draw.normal(1 + n % 5, n_channels, size + n % 3, size + m % 301).round()
+        yield images, size, 0.3
+
+
+@case
+def pool(draw, n, m):
+    filters = draw.rng.standard_normal((1 + n % 7, 4), np.float32)
+    yield draw.normal(1 + n % 5, 4, m % 301), filters, draw.shares(m % 301, 3), 0.5
+
+
+@case
+def strongest(draw, n, m):
+    for n_kept in (1, 4):
+        yield draw.normal(n, m % 301).round(1), n_kept  # with ties

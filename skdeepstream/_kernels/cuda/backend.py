@@ -165,3 +165,24 @@ class CudaBackend(Backend):
         self, weights: Array, gradient: Array, signs: Array, steps: Array, backtrack: bool
     ) -> None:
         self._kernels["irprop_step"](weights.shape, (weights, gradient, signs, steps), backtrack)
+
+    def patches(self, images: Array, size: int, floor: float) -> Array:
+        n_images, n_channels, height, width = images.shape
+        n_places = (height - size + 1) * (width - size + 1)
+        out = self.xp.empty((n_images, n_channels * size * size, n_places), np.float32)
+        sizes = (n_images, n_places, n_channels, height, width, size)
+        self._kernels["patches"](sizes, (images, out), floor)
+        return out
+
+    def pool(self, patches: Array, filters: Array, cells: Array, threshold: float) -> Array:
+        shape = (len(patches), 2, len(filters))
+        responses = self.xp.matmul(filters, patches)
+        rectified = self.xp.empty((*shape, len(cells)), np.float32)
+        sizes = (len(patches), len(filters) * len(cells))
+        self._kernels["both_signs"](sizes, (responses, rectified), threshold)
+        return self.matmul(rectified.reshape(-1, len(cells)), cells).reshape(*shape, -1)
+
+    def strongest(self, responses: Array, n_kept: int) -> Array:
+        out = self.xp.empty(responses.shape, np.float32)
+        self._kernels["strongest"](responses.shape, (responses, out), n_kept)
+        return out

@@ -42,7 +42,7 @@ def read_source() -> str:
     constants |= {name.upper(): str(code) for name, code in ACTIVATION_CODES.items()}
     constants["MAX_THREADS"] = str(MAX_THREADS)
     parts = [f"#define {name} {value}" for name, value in constants.items()]
-    for name in ("common", "network", "stream", "belief"):
+    for name in ("common", "network", "stream", "belief", "image"):
         parts.append(files(__package__).joinpath(f"{name}.cu").read_text("utf-8"))
     return "\n".join(parts)
 

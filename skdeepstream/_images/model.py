@@ -1,0 +1,146 @@
+"""A stream model that reads images through a convolutional layer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from .._data.rows import Rows
+from .._state.parts import Part, duplicate
+from .._stream.model import StreamModel
+from .layer import N_STEPS, Convolution
+from .start import START_IMAGES, Start
+
+
+@dataclass
+class Labels(Part, kind="image_labels"):
+    """What came with a piece of images. There are no targets if they were unlabelled."""
+
+    targets: np.ndarray | None
+    weights: np.ndarray
+    n_classes: int
+
+    def teach(self, model: StreamModel, features: np.ndarray) -> None:
+        if self.targets is None:
+            model.learn_unlabelled(Rows(features))
+            return
+        start = 0
+        while start < len(features):
+            part = slice(start, start + model.room())
+            model.learn(
+                Rows(features[part]), self.targets[part], self.weights[part], self.n_classes
+            )
+            start = part.stop
+
+
+class ImageModel(StreamModel, kind="image_model"):
+    """Its methods take rows of pixels. All that it stores, and all its parts, know only features.
+
+    During the start it keeps the images, and a copy of itself from before them. Whenever the
+    filters change it goes back to that copy and learns the images again, so no stored feature or
+    weight is ever out of date. After the start the filters are frozen, and the images are gone.
+    """
+
+    def __init__(self, model: StreamModel, layer: Convolution) -> None:
+        vars(self).update(vars(model))
+        self.layer = layer
+        self.start: Start | None = Start(START_IMAGES)
+        # Tuples, so that no walk of the tree changes them.
+        self.checkpoints: tuple[
+            StreamModel, ...
+        ] = ()  # one, from the first image that is not blank
+        self.labels: tuple[Labels, ...] = ()  # for each of the start's pieces
+
+    def features(self, rows: Rows) -> Rows:
+        return Rows(self.layer.transform(rows.values))
+
+    def answers(self, rows: Rows) -> np.ndarray:
+        return super().answers(self.features(rows))
+
+    def quantiles(self, rows: Rows, levels: np.ndarray) -> np.ndarray:
+        return super().quantiles(self.features(rows), levels)
+
+    def novelty(self, rows: Rows) -> np.ndarray:
+        return super().novelty(self.features(rows))
+
+    def reconstruction_error(self, rows: Rows) -> np.ndarray:
+        return super().reconstruction_error(self.features(rows))
+
+    def learn(
+        self,
+        rows: Rows,
+        targets: np.ndarray,
+        weights: np.ndarray | None,
+        n_classes: int,
+        repeated: bool = False,
+    ) -> None:
+        if self.start is None or repeated:
+            super().learn(self.features(rows), targets, weights, n_classes, repeated)
+            self._end_start()  # a second pass of ``fit`` has no more to show
+            return
+        weights = np.ones(len(rows)) if weights is None else weights.copy()
+        self._learn_in_start(self.start, rows.values, Labels(targets.copy(), weights, n_classes))
+
+    def learn_unlabelled(self, rows: Rows) -> None:
+        if self.start is None:
+            super().learn_unlabelled(self.features(rows))
+        else:
+            self._learn_in_start(self.start, rows.values, Labels(None, np.ones(len(rows)), 0))
+
+    def _learn_in_start(self, start: Start, pixels: np.ndarray, labels: Labels) -> None:
+        """It changes in one assignment at the end, so that a failure loses nothing."""
+        layer, model, checkpoints, kept = self.layer.anchored(pixels), self._plain(), (), ()
+        if start.pieces or not layer.is_blank(pixels):
+            checkpoints, kept = self.checkpoints or (duplicate(model),), (*self.labels, labels)
+            start = start.including(pixels, layer.shape[2])
+            if start.is_due:
+                start, layer = start.taught(layer, N_STEPS)
+                if self.labels:
+                    model = self._relearned(layer, start.pieces[:-1])
+        labels.teach(model, layer.transform(pixels))
+        vars(self).update(
+            vars(model), layer=layer, start=start, checkpoints=checkpoints, labels=kept
+        )
+        if start.is_over:
+            self._end_start()
+
+    def _plain(self) -> StreamModel:
+        """The same parts, in a model that takes features."""
+        model = object.__new__(StreamModel)
+        own = ("layer", "start", "checkpoints", "labels")
+        vars(model).update({name: part for name, part in vars(self).items() if name not in own})
+        return model
+
+    def _relearned(self, layer: Convolution, pieces: Sequence[np.ndarray]) -> StreamModel:
+        model, features = duplicate(self.checkpoints[0]), layer.transform(np.concatenate(pieces))
+        for labels in _joined(self.labels):
+            labels.teach(model, features[: len(labels.weights)])
+            features = features[len(labels.weights) :]
+        model.monitor.history = self.history  # of what was in fact predicted
+        model._latest = None, None
+        return model
+
+    def _end_start(self) -> None:
+        self.start, self.checkpoints, self.labels = None, (), ()
+
+    def forget(self, kept: np.ndarray) -> None:
+        self._end_start()  # the checkpoint and the images would bring the classes back
+        super().forget(kept)
+
+    def snapshot(self, keep_rows: bool) -> StreamModel:
+        frozen = ImageModel(self._plain().snapshot(keep_rows), duplicate(self.layer))
+        frozen._end_start()
+        return frozen
+
+
+def _joined(pieces: Sequence[Labels]) -> list[Labels]:
+    """Labelled neighbours as one piece, which is much quicker to learn than many single rows."""
+    joined: list[Any] = []
+    for piece in pieces:
+        if joined and piece.targets is not None and joined[-1].targets is not None:
+            last = joined.pop()
+            targets = np.concatenate([last.targets, piece.targets])
+            piece = Labels(targets, np.append(last.weights, piece.weights), piece.n_classes)
+        joined.append(piece)
+    return joined
