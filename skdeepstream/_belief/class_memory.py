@@ -83,9 +83,13 @@ class ClassMemory(Memory, kind="class_memory"):
         # Any finite evidence serves for an unknown class, whose prior is 0.
         evidence = np.zeros((len(X), self.n_kinds, n_classes), np.float32)
         evidence[:, : len(logs), self._known] = logs.swapaxes(0, 1)
-        evidence[:, -1] = coder.categories.evidence(X)
+        evidence[:, -1] = self._shared_evidence(X, coder)
         scores = self.calibration.scores(evidence, self._weighted_priors)
         return Prediction(scores, errors[0].min(axis=1), evidence)
+
+    def _shared_evidence(self, X: np.ndarray, coder: Coder) -> np.ndarray:
+        """Log likelihoods from what all classes keep together."""
+        return coder.categories.evidence(X)
 
     def _credit_young_classes(self, by_network: np.ndarray, by_mean: np.ndarray) -> None:
         """Overwrite their evidence with what it would be if they had the others' rows."""

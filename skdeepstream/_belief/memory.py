@@ -25,6 +25,7 @@ class Prediction(NamedTuple):
 class Lesson:
     """Rows to learn, and how the memory fared on them first."""
 
+    values: np.ndarray
     codes: Array  # on the device
     labels: np.ndarray
     weights: np.ndarray
@@ -85,6 +86,9 @@ class Memory(Part, ABC):
 
     def forget(self, kept: np.ndarray, settings: Settings, rng: np.random.Generator) -> None:
         """Do what ``reindex`` cannot, just before it keeps only these classes."""
+
+    def freeze(self) -> None:
+        """Drop what only learning needs."""
 
     @abstractmethod
     def round_knots(self, coder: Coder) -> None:

@@ -131,7 +131,7 @@ class Student(Part, kind="student"):
         self._count_categories(rows, is_new, sources, settings)
         codes = self.coder.encode(X)
         lesson = Lesson(
-            codes, labels, rows.weights, is_new, is_test, rows.evidence, self.usual_weights, sources
+            rows.values, codes, labels, rows.weights, is_new, is_test, rows.evidence, self.usual_weights, sources
         )
         self.memory.learn(lesson, self.coder, settings, rng)
         self.rebuild()
@@ -181,6 +181,7 @@ class Student(Part, kind="student"):
         if not keep_rows and self.known.any():
             self._drop_rare()
         self.coder = self.coder.frozen(keep_rows)
+        self.memory.freeze()
 
     def _drop_rare(self) -> None:
         """Erase whatever stands for so few rows that it would give them away."""

@@ -75,13 +75,13 @@ def holds_images(X: Any) -> bool:
 def read_images(X: Any, backend: Backend, schema: Schema | None) -> tuple[Images, Schema]:
     """Check ``X``, which holds images or should. A first call has no schema."""
     if not holds_images(X):
-        shape = "height, width, channels"
+        axes = "height, width, channels"
         if isinstance(schema, ImageSchema):
-            shape = ", ".join(map(str, schema.shape))
+            axes = ", ".join(map(str, schema.shape))
         raise ValueError(
-            f"X must hold images, of shape (n_images, {shape}), but is a {type(X).__name__} "
+            f"X must hold images, of shape (n_images, {axes}), but is a {type(X).__name__} "
             f"of shape {getattr(X, 'shape', '(n_rows, ...)')}. Pass flat rows as "
-            f"X.reshape(-1, {shape}), and a single image as X[None]."
+            f"X.reshape(-1, {axes}), and a single image as X[None]."
         )
     array = X if backend.owns(X) else _host_array(X)
     shape = (*array.shape[1:], 1) if array.ndim == 3 else tuple(array.shape[1:])

@@ -15,6 +15,7 @@ from .._data.reading import original_cells
 from .._data.rows import CATEGORY, Rows
 from .._data.schema import CATEGORICAL_FEATURES, Schema
 from .._data.targets import count_targets
+from .._images.learners import ImageMemory
 from .._images.model import ImageModel
 from .._kernels import Backend
 from .._nn import heads
@@ -299,6 +300,10 @@ class AdaptiveDBNClassifier(StreamClassifier):
         n_bins, seed = read_bins(self.n_bins, n_features), draw_seed(self.random_state)
         learner = AdaptiveLearner(memory, n_features, n_bins, self._settings(), seed)
         return StreamModel(learner, heads.Classes(), self._loop_settings())
+
+    def _add_discriminant(self, model: StreamModel) -> None:
+        if self.memory == "per-class":
+            _learner_of(model).student.memory = ImageMemory(model.backend)
 
     def _configure(self, model: StreamModel) -> None:
         model.settings, _learner_of(model).settings = self._loop_settings(), self._settings()

@@ -15,6 +15,7 @@ from .._data.reading import on_host
 from .._data.rows import Rows
 from .._data.schema import CATEGORICAL_FEATURES
 from .._features.encoder import WIDEST_TABLE
+from .._images.learners import ImageLearner
 from .._images.model import ImageModel
 from .._kernels import Array, Backend
 from .._kernels.network_kernels import ACTIVATIONS
@@ -159,6 +160,9 @@ class Autoencoder(Insight):
         policy = self._new_policy(settings, widths[0])
         learner = AutoencoderLearner(backend, settings, policy, n_features, widths, seed)
         return StreamModel(learner, self._new_head(), self._collect(LoopSettings))
+
+    def _add_discriminant(self, model: Any) -> None:
+        model.learner = ImageLearner(model.learner)
 
     def _configure(self, model: StreamModel) -> None:
         learner: Any = model.learner

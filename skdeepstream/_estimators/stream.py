@@ -114,13 +114,18 @@ class StreamEstimator(Estimator):
             shape, seed = images.pooled_shape, draw_seed(self.random_state)
             layer = Convolution(backend, shape, auto_filters(shape), auto_patch_size(shape), seed)
             layer.refuse_more_than(self.max_features)
-            return ImageModel(self._model_for_learning(layer.n_features, backend), layer)
+            new = self._model_for_learning(layer.n_features, backend)
+            self._add_discriminant(new)
+            return ImageModel(new, layer)
         model = self._model_for_learning(images.shape[1], backend)
         for checkpoint in model.checkpoints:  # it may take the model's place
             self._configure(checkpoint)
             if labels is not None:
                 self._choose_head(checkpoint, labels)
         return model
+
+    def _add_discriminant(self, model: StreamModel) -> None:
+        """To an untrained model of images, if it can use one."""
 
     def _require_targets(self, n_targets: int, n_known: int | None) -> None:
         if n_known not in (None, n_targets):

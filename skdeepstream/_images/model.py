@@ -90,9 +90,10 @@ class ImageModel(StreamModel, kind="image_model"):
 
     def _learn_in_start(self, start: Start, pixels: np.ndarray, labels: Labels) -> None:
         """It changes in one assignment at the end, so that a failure loses nothing."""
-        layer, model, checkpoints, kept = self.layer.anchored(pixels), self._plain(), (), ()
+        layer, model = self.layer.anchored(pixels), self._plain()
+        checkpoints, kept = self.checkpoints, self.labels
         if start.pieces or not layer.is_blank(pixels):
-            checkpoints, kept = self.checkpoints or (duplicate(model),), (*self.labels, labels)
+            checkpoints, kept = checkpoints or (duplicate(model),), (*kept, labels)
             start = start.including(pixels, layer.shape[2])
             if start.is_due:
                 start, layer = start.taught(layer, N_STEPS)
