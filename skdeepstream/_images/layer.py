@@ -10,7 +10,7 @@ from . import denoising
 from .pixels import Shape, standardised
 
 N_STEPS = 400
-_CONTRAST_FLOOR = 0.03  # of the image's variance: a fainter patch is not magnified in full
+_CONTRAST_FLOOR = 0.01  # of the image's variance: a fainter patch is not magnified in full
 _WHITENING_FLOOR = 0.1  # the same for a direction among the patches
 _FAINT = 0.01  # a normalised patch of less variance teaches nothing
 _THRESHOLD = 0.5  # in standard deviations of the responses

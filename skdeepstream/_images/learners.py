@@ -12,37 +12,62 @@ from .._belief.settings import Settings
 from .._dae.learner import AutoencoderLearner
 from .._data.rows import Rows
 from .._nn.heads import Classes, Head
+from .._stacking.stacker import Stacker
 from .._state.axes import NEW, reindex
 from .._state.parts import altered
 from .._stream.examples import Examples
 from .._stream.learner import Opinions, Update
 from .discriminant import Discriminant
 
-_TRUST = 0.7  # in the discriminant's evidence, which is too sure of itself
+# At first, for the three pieces of evidence. The networks and the discriminant have seen the same
+# rows, so neither counts in full; the networks' outputs are also the stacker's base.
+_FIRST_TRUST = (-0.5, 0.4, 0.0)
+_BATCH = 100  # rows of a Newton step
 
 
 class ImageLearner(AutoencoderLearner, kind="image_learner"):
-    """With one class a row, the discriminant's evidence is added to the networks' outputs."""
+    """For one class an image. A stacker of its own weighs the networks, the discriminant and the
+    classes' shares of the whole stream. It has no use for the labels of the latest rows."""
+
+    axes = {"log_shares": ("class",)}
 
     def __init__(self, learner: AutoencoderLearner) -> None:
         vars(self).update(vars(learner))
         self.discriminant = Discriminant(len(self.kinds))
         self.gathered: tuple[Examples, ...] = ()  # until the discriminant wants them
+        self.stacker = Stacker(1 + len(_FIRST_TRUST))
+        self.stacker.trust = np.array(_FIRST_TRUST)
+        self.log_shares = np.zeros(0, np.float32)
 
     def opinions(self, rows: Rows) -> Opinions:
         opinions = super().opinions(rows)
         if not self.discriminant.is_solved.any():
             return opinions
-        return opinions._replace(base=opinions.base + _TRUST * self.discriminant.evidence(rows.values))
+        return opinions._replace(base=self.stacker.mix(self._evidence(rows, opinions.base)))
+
+    def _evidence(self, rows: Rows, outputs: np.ndarray) -> np.ndarray:
+        shares = np.broadcast_to(self.log_shares, outputs.shape)
+        return np.stack([outputs, outputs, self.discriminant.evidence(rows.values), shares], axis=1)
 
     def update(self, update: Update, head: Head) -> Mapping[str, Any]:
-        if isinstance(head, Classes) and update.is_new.any():
+        assert isinstance(head, Classes)
+        if update.is_new.any():
             new = update.examples
             new = Examples(new.values, None, new.targets, update.weights)[update.is_new]
+            self._learn_trust(new[self.discriminant.is_solved[head.classes_of(new.targets)]], head)
+            self.log_shares = np.log1p(head.totals, dtype=np.float32)
             self.gathered = (*self.gathered, new)
             if self.discriminant.wants(sum(map(len, self.gathered))):
                 self.finish()
         return super().update(update, head)
+
+    def _learn_trust(self, new: Examples, head: Head) -> None:
+        """From rows that neither the networks nor the discriminant have learned yet."""
+        for start in range(0, len(new), _BATCH):
+            some = new[start : start + _BATCH]
+            evidence = self._evidence(some.rows, super().opinions(some.rows).base)
+            slopes = head.slopes(evidence, self.stacker.mix(evidence), head.truth(some.targets))
+            self.stacker.learn(slopes, some.weights)
 
     def finish(self) -> None:
         if self.gathered:
@@ -81,6 +106,9 @@ class ImageMemory(ClassMemory, kind="image_memory"):
             discriminant = discriminant.learned(lesson.values[new], lesson.labels[new], weights)
         super().learn(lesson, coder, settings, rng)
         self.discriminant = discriminant
+        # An offset is learned against the classes that came with its own, and misleads against
+        # those of other times.
+        self.calibration.offsets = np.zeros_like(self.calibration.offsets)
 
     def freeze(self) -> None:
         self.discriminant = self.discriminant and self.discriminant.frozen()
