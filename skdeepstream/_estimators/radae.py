@@ -52,7 +52,7 @@ class RADAEClassifier(AutoencoderClassifier):
         ``"utility"`` rewards adding units that are worth their price and merging those that are
         not. ``"accuracy"`` is the paper's: a low and falling error, less a size penalty.
     width_price : float, default=0.5
-        The worth at which a width of 1,000 just pays; the price grows with the square of the
+        The worth at which a width of 1,000 just pays; the price is in proportion to the
         width. Worth is the change in the predictions if those units were merged away, as a KL
         divergence, over the error rate. Raise it for a smaller, faster network.
     resize_step : float or None, default=0.25
@@ -195,7 +195,7 @@ class RADAEClassifier(AutoencoderClassifier):
         forget_on_drift: bool = True,
         averaging_rows: int | str = "auto",
         readout_window: int = 256,
-        max_waiting: int = 31,
+        max_waiting: int = 63,
         class_weight: Any = None,
         max_iter: int | str = "auto",
         shuffle: bool = True,
