@@ -10,7 +10,6 @@ from .._dae.filters import by_word
 from .._dae.learner import AutoencoderLearner
 from .._dae.policies.base import Policy
 from .._dae.settings import Settings
-from .._data.images import Images
 from .._data.reading import on_host
 from .._data.rows import Rows
 from .._data.schema import CATEGORICAL_FEATURES
@@ -207,10 +206,7 @@ class Autoencoder(Insight):
         backend = self._backend_for_learning()
         with backend.scope():
             rows, first_attributes = self._read_training_rows(X, backend)
-            if type(rows) is Images:
-                model: StreamModel = self._model_for_images(rows, backend)
-            else:
-                model = self._model_for_learning(rows.shape[1], backend)
+            model = self._model_for_rows(rows, backend)
             size, drifted = model.settings.chunk_size, False
             for start in range(0, rows.shape[0], size):
                 model.learn_unlabelled(on_host(rows, slice(start, start + size), backend))

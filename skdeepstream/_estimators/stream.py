@@ -11,7 +11,8 @@ from .._data.reading import on_host
 from .._images.layer import Convolution, auto_filters, auto_patch_size
 from .._images.model import ImageModel
 from .._kernels import Array, Backend
-from .._state.parts import new_generator
+from .._nn.heads import Classes
+from .._state.parts import altered, new_generator
 from .._stream.model import StreamModel
 from .._stream.weights import TypicalWeights
 from .base import Estimator
@@ -106,22 +107,30 @@ class StreamEstimator(Estimator):
     def _block(self, rows: Any, part: slice, backend: Backend) -> Any:
         return on_host(rows, part, backend)
 
-    def _model_for_images(
-        self, images: Images, backend: Backend, labels: np.ndarray | None = None
-    ) -> ImageModel:
-        """As ``_model_for_learning``."""
-        if "_model" not in self.__dict__:
-            shape, seed = images.pooled_shape, draw_seed(self.random_state)
+    def _model_for_rows(
+        self, rows: Any, backend: Backend, labels: np.ndarray | None = None
+    ) -> StreamModel:
+        """``_model_for_learning``, with a convolutional layer in front if the rows are images."""
+        if "_model" in self.__dict__ or type(rows) is not Images:
+            model = self._model_for_learning(rows.shape[1], backend)
+            if type(model) is not ImageModel:
+                return model
+        else:
+            shape, seed = rows.pooled_shape, draw_seed(self.random_state)
             layer = Convolution(backend, shape, auto_filters(shape), auto_patch_size(shape), seed)
             layer.refuse_more_than(self.max_features)
             new = self._model_for_learning(layer.n_features, backend)
             self._add_discriminant(new)
-            return ImageModel(new, layer)
-        model = self._model_for_learning(images.shape[1], backend)
+            model = ImageModel(new, layer)
         for checkpoint in model.checkpoints:  # it may take the model's place
             self._configure(checkpoint)
-            if labels is not None:
-                self._choose_head(checkpoint, labels)
+        if labels is not None:
+            for each in (model, *model.checkpoints):
+                self._choose_head(each, labels)
+                if isinstance(each.head, Classes):
+                    # The window would favour the classes of the moment, and its vote on thousands
+                    # of features is slow. An image's class is judged from the image.
+                    each.settings = altered(each.settings, readout_window=0)
         return model
 
     def _add_discriminant(self, model: StreamModel) -> None:
@@ -253,10 +262,7 @@ class StreamEstimator(Estimator):
         """Feed checked rows to the model, piece by piece, in ``order`` if one is given."""
         rows, labels, weights, first_attributes = table
         known = self._open_call(labels, declared)
-        if type(rows) is Images:
-            model: StreamModel = self._model_for_images(rows, backend, labels)
-        else:
-            model = self._model_for_learning(rows.shape[1], backend)
+        model = self._model_for_rows(rows, backend, labels)
         self._choose_head(model, labels)
         counts = self.__dict__.get("_class_counts", _NO_COUNTS)
         start, drifted = 0, False

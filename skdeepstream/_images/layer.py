@@ -1,10 +1,11 @@
 """One convolutional layer, from pixels to a row of features (after Coates, Ng and Lee, 2011)."""
 
 import math
+from collections.abc import Iterator
 
 import numpy as np
 
-from .._kernels import Backend
+from .._kernels import Array, Backend
 from .._state.parts import Part, altered, new_generator
 from . import denoising
 from .pixels import Shape, standardised
@@ -18,8 +19,7 @@ _ROOT_FLOOR = 1e-3  # the square root is too steep at 0
 _GRID, _CELL_WIDTH = 3, 0.4  # cells along a side, and a cell's Gaussian as a share of their spacing
 _MOST_PATCHES, _PATCHES_A_STEP = 40_000, 16
 _FARTHEST_LEVEL = 5.0
-# Values of patches that are made at once: what stays in a processor's cache, or fills a card.
-_HOST_BLOCK, _DEVICE_BLOCK = 2**17, 2**22
+_HOST_PIXELS, _DEVICE_PIXELS = 2**16, 2**18  # values that are worked on at once
 
 
 def auto_patch_size(shape: Shape) -> int:
@@ -104,37 +104,47 @@ class Convolution(Part, kind="convolution"):
         """Whether their features are zero under any filters."""
         return bool(((pixels == self.origin) | (pixels != pixels)).all())
 
-    def _blocks(self, n_images: int) -> list[slice]:
-        room = _HOST_BLOCK if self.backend.device == "cpu" else _DEVICE_BLOCK
-        size = 1 + room // (self.filters.shape[1] * len(self._cells))
-        return [slice(start, start + size) for start in range(0, n_images, size)]
+    def _standardised(self, pixels: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
+        size = 1 + (_HOST_PIXELS if self.backend.device == "cpu" else _DEVICE_PIXELS) // pixels.shape[1]
+        for start in range(0, len(pixels), size):
+            yield standardised(pixels[start : start + size].reshape(-1, *self.shape))
+
+    def _patches(self, images: np.ndarray) -> Iterator[Array]:
+        """Those of a few images at a time on the host, where more would not stay in the cache."""
+        backend, size = self.backend, len(images)
+        if backend.device == "cpu":
+            size = 1 + _HOST_PIXELS // (images[0].size * self.patch_size**2)
+        for start in range(0, len(images), size):
+            some = backend.upload(images[start : start + size])
+            yield backend.patches(some, self.patch_size, _CONTRAST_FLOOR)
 
     def transform(self, pixels: np.ndarray) -> np.ndarray:
         """Float32, and bounded whatever the pixels are."""
-        backend, out = self.backend, np.empty((len(pixels), self.n_features), np.float32)
-        for block in self._blocks(len(pixels)):
-            images, means, deviations = standardised(pixels[block].reshape(-1, *self.shape))
-            patches = backend.patches(backend.upload(images), self.patch_size, _CONTRAST_FLOOR)
-            pooled = backend.download(backend.pool(patches, self.filters, self._cells, _THRESHOLD))
-            excess = pooled.reshape(len(images), -1) - _THRESHOLD
+        backend, blocks = self.backend, [np.zeros((0, self.n_features), np.float32)]
+        for images, means, deviations in self._standardised(pixels):
+            pooled = [
+                backend.download(backend.pool(patches, self.filters, self._cells, _THRESHOLD))
+                for patches in self._patches(images)
+            ]
+            excess = np.concatenate(pooled).reshape(len(images), -1) - _THRESHOLD
             excess[excess < 1e-5] = 0  # it is only rounding
             responses = np.sqrt(excess + _ROOT_FLOOR) - np.sqrt(np.float32(_ROOT_FLOOR))
             colours = images.reshape(*images.shape[:2], -1) @ self._pixel_cells
             levels = np.arcsinh(np.column_stack([means - self.origin, deviations]) / self.unit)
             levels = np.nan_to_num(levels).clip(-_FARTHEST_LEVEL, _FARTHEST_LEVEL)
-            np.concatenate([responses, colours.reshape(len(images), -1), levels], 1, out[block])
-        return out
+            parts = responses, colours.reshape(len(images), -1), levels
+            blocks.append(np.concatenate(parts, axis=1, dtype=np.float32))
+        return np.concatenate(blocks)
 
     def learn(self, pixels: np.ndarray, n_steps: int) -> None:
         """Fit the whitening to these images, and train the filters further on them."""
         backend, samples, distances = self.backend, [], []
         share = min(1.0, _MOST_PATCHES / (len(pixels) * len(self._cells)))
-        for block in self._blocks(len(pixels)):
-            images, means, deviations = standardised(pixels[block].reshape(-1, *self.shape))
+        for images, means, deviations in self._standardised(pixels):
             distances.append(np.hypot(means - self.origin, deviations))
-            patches = backend.patches(backend.upload(images), self.patch_size, _CONTRAST_FLOOR)
-            patches = backend.download(patches).transpose(0, 2, 1)
-            samples.append(patches[self.rng.random(patches.shape[:2]) < share])
+            for patches in map(backend.download, self._patches(images)):
+                is_drawn = self.rng.random((len(patches), len(self._cells))) < share
+                samples.append(patches.transpose(0, 2, 1)[is_drawn])
         if len(lengths := (every := np.concatenate(distances))[every > 0]):
             self.unit = float(np.median(lengths))
         sample = np.concatenate(samples)

@@ -22,12 +22,12 @@ from .discriminant import Discriminant
 # At first, for the three pieces of evidence. The networks and the discriminant have seen the same
 # rows, so neither counts in full; the networks' outputs are also the stacker's base.
 _FIRST_TRUST = (-0.5, 0.4, 0.0)
-_BATCH = 100  # rows of a Newton step
+_BATCH, _MOST_TESTED = 100, 200  # rows of a Newton step, and of all steps on one piece
 
 
 class ImageLearner(AutoencoderLearner, kind="image_learner"):
-    """For one class an image. A stacker of its own weighs the networks, the discriminant and the
-    classes' shares of the whole stream. It has no use for the labels of the latest rows."""
+    """With one class an image, a stacker of its own weighs the networks, the discriminant and the
+    classes' shares of the whole stream. With other targets it is as its base class."""
 
     axes = {"log_shares": ("class",)}
 
@@ -50,8 +50,7 @@ class ImageLearner(AutoencoderLearner, kind="image_learner"):
         return np.stack([outputs, outputs, self.discriminant.evidence(rows.values), shares], axis=1)
 
     def update(self, update: Update, head: Head) -> Mapping[str, Any]:
-        assert isinstance(head, Classes)
-        if update.is_new.any():
+        if isinstance(head, Classes) and update.is_new.any():
             new = update.examples
             new = Examples(new.values, None, new.targets, update.weights)[update.is_new]
             self._learn_trust(new[self.discriminant.is_solved[head.classes_of(new.targets)]], head)
@@ -63,6 +62,7 @@ class ImageLearner(AutoencoderLearner, kind="image_learner"):
 
     def _learn_trust(self, new: Examples, head: Head) -> None:
         """From rows that neither the networks nor the discriminant have learned yet."""
+        new = new[:: 1 + len(new) // (_MOST_TESTED + 1)]
         for start in range(0, len(new), _BATCH):
             some = new[start : start + _BATCH]
             evidence = self._evidence(some.rows, super().opinions(some.rows).base)
