@@ -131,7 +131,15 @@ class Student(Part, kind="student"):
         self._count_categories(rows, is_new, sources, settings)
         codes = self.coder.encode(X)
         lesson = Lesson(
-            rows.values, codes, labels, rows.weights, is_new, is_test, rows.evidence, self.usual_weights, sources
+            rows.values,
+            codes,
+            labels,
+            rows.weights,
+            is_new,
+            is_test,
+            rows.evidence,
+            self.usual_weights,
+            sources,
         )
         self.memory.learn(lesson, self.coder, settings, rng)
         self.rebuild()

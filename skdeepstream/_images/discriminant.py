@@ -16,7 +16,9 @@ _CLASS_HORIZON, _HORIZON = 10_000, 100_000  # rows that a mean, and the covarian
 _LEAST_SHRINKAGE, _SHRINKAGE = 0.001, 0.2
 _FEWEST_ROWS = 5  # of a class, for it to have a score
 _GROWTH, _MOST_UNSOLVED = 0.5, 1000  # solving is slow, so it waits for that many more rows
-_LARGE_GAP = 8.0  # in log odds. Real classes have heavier tails than Gaussians, so more is squashed.
+_LARGE_GAP = (
+    8.0  # in log odds. Real classes have heavier tails than Gaussians, so more is squashed.
+)
 
 
 @cache
@@ -30,21 +32,27 @@ class Discriminant(Part, kind="discriminant"):
 
     axes = {
         **dict.fromkeys(("means", "coefficients"), ("class", None)),
-        **dict.fromkeys(("counts", "totals", "intercepts", "is_solved"), ("class",)),
+        **dict.fromkeys(("counts", "totals", "intercepts", "solved_counts"), ("class",)),
         "scatter": (None,),
     }
 
     def __init__(self, n_features: int) -> None:
         self.means, self.coefficients = np.zeros((2, 0, n_features), np.float32)
         self.counts, self.totals, self.intercepts = np.zeros((3, 0))  # totals are of the weights
-        self.is_solved = np.zeros(0, bool)
+        self.solved_counts = np.zeros(0)  # when the coefficients were last solved for
         self.scatter = np.zeros(0, np.float32)  # about the classes' means; half of the matrix
         self.n_rows = self.n_unsolved = 0
+
+    @property
+    def is_solved(self) -> np.ndarray:
+        return self.solved_counts >= _FEWEST_ROWS
 
     def evidence(self, X: np.ndarray) -> np.ndarray:
         """Log likelihoods less the row's largest. Nothing speaks against a class that is too new."""
         scores = np.where(self.is_solved, X @ self.coefficients.T + self.intercepts, -np.inf)
-        gaps = np.where(self.is_solved, scores.max(axis=1, keepdims=True, initial=-1e30) - scores, 0)
+        gaps = np.where(
+            self.is_solved, scores.max(axis=1, keepdims=True, initial=-1e30) - scores, 0
+        )
         return (-_LARGE_GAP * np.log1p(gaps / _LARGE_GAP)).astype(np.float32)
 
     def wants(self, n_more: int) -> bool:
@@ -70,7 +78,7 @@ class Discriminant(Part, kind="discriminant"):
         rows, size = np.concatenate(deviations, dtype=np.float32), X.shape[1]
         old = self.scatter if len(self.scatter) else np.zeros(size * (size + 1) // 2, np.float32)
         new.scatter = lapack.ssfrk(size, len(rows), 1.0, rows.T, np.exp(-len(X) / _HORIZON), old)
-        if new.wants(0):
+        if new.wants(0) or (new.counts >= np.maximum(2 * new.solved_counts, _FEWEST_ROWS)).any():
             new._solve()
         return new
 
@@ -87,14 +95,14 @@ class Discriminant(Part, kind="discriminant"):
         return np.sqrt(count * shares)[:, None] * np.vstack([X - mean, shift])
 
     def _solve(self) -> None:
-        self.is_solved, self.n_unsolved = self.counts >= _FEWEST_ROWS, 0
+        self.solved_counts, self.n_unsolved = self.counts, 0
         size, diagonal = self.means.shape[1], _diagonal(self.means.shape[1])
         covariance = self.scatter / np.float32(-_HORIZON * np.expm1(-self.n_rows / _HORIZON))
         shrinkage = _LEAST_SHRINKAGE + _SHRINKAGE * (size / self.n_rows) ** 1.5
         covariance[diagonal] += shrinkage * covariance[diagonal].mean() + 1e-6
         factor, has_failed = lapack.spftrf(size, covariance, overwrite_a=True)
         if has_failed or not self.is_solved.any():  # the first only if rounding beat the shrinkage
-            self.is_solved = np.zeros_like(self.is_solved)
+            self.solved_counts = np.zeros_like(self.counts)
             return
         # About their centre, or float32 would lose the differences between the classes.
         centre = self.means[self.is_solved].mean(axis=0)
@@ -103,9 +111,9 @@ class Discriminant(Part, kind="discriminant"):
         self.intercepts = -(self.coefficients * (centre + offsets / 2)).sum(axis=1, dtype=float)
 
     def concept_changed(self, n_since: int) -> None:
-        """The classes may mean something else, so their means and scores start anew."""
-        self.counts, self.totals = np.zeros((2, len(self.counts)))
-        self.means, self.is_solved = np.zeros_like(self.means), np.zeros_like(self.is_solved)
+        """The classes may mean something else, so it starts anew."""
+        self.counts, self.totals, self.solved_counts = np.zeros((3, len(self.counts)))
+        self.means = np.zeros_like(self.means)
         self.scatter, self.n_rows, self.n_unsolved = self.scatter[:0], 0, 0
 
     def frozen(self) -> "Discriminant":

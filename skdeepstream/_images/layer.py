@@ -105,7 +105,10 @@ class Convolution(Part, kind="convolution"):
         return bool(((pixels == self.origin) | (pixels != pixels)).all())
 
     def _standardised(self, pixels: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-        size = 1 + (_HOST_PIXELS if self.backend.device == "cpu" else _DEVICE_PIXELS) // pixels.shape[1]
+        size = (
+            1
+            + (_HOST_PIXELS if self.backend.device == "cpu" else _DEVICE_PIXELS) // pixels.shape[1]
+        )
         for start in range(0, len(pixels), size):
             yield standardised(pixels[start : start + size].reshape(-1, *self.shape))
 

@@ -100,7 +100,9 @@ class ImageMemory(ClassMemory, kind="image_memory"):
         self, lesson: Lesson, coder: Coder, settings: Settings, rng: np.random.Generator
     ) -> None:
         discriminant = altered(self.discriminant or Discriminant(lesson.values.shape[1]))
-        reindex(discriminant, "class", lesson.sources if self.discriminant else lesson.sources * 0 + NEW)
+        reindex(
+            discriminant, "class", lesson.sources if self.discriminant else lesson.sources * 0 + NEW
+        )
         if (new := lesson.is_new).any():
             weights = lesson.weights[new]
             discriminant = discriminant.learned(lesson.values[new], lesson.labels[new], weights)

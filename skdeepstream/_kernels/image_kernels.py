@@ -50,11 +50,12 @@ class NumpyImageKernels(ImageKernels):
     def pool(self, patches: Array, filters: Array, cells: Array, threshold: float) -> Array:
         out = np.empty((len(patches), 2, len(filters), cells.shape[1]), np.float32)
         responses, rectified = np.empty((2, len(filters), len(cells)), np.float32)
+        by_cell = np.ascontiguousarray(cells.T)  # BLAS is quicker this way round
         # One image at a time stays in the cache, and is rounded alike wherever it is in a call.
         for image, (positive, negative) in zip(patches, out, strict=True):
             np.matmul(filters, image, out=responses)
-            np.matmul(responses.clip(threshold, np.inf, out=rectified), cells, out=positive)
-            np.matmul(responses.clip(-np.inf, -threshold, out=rectified), cells, out=negative)
+            positive.T[...] = by_cell @ responses.clip(threshold, np.inf, out=rectified).T
+            negative.T[...] = by_cell @ responses.clip(-np.inf, -threshold, out=rectified).T
         out[:, 1] *= -1
         return out
 
