@@ -48,7 +48,7 @@ class Discriminant(Part, kind="discriminant"):
         return self.solved_counts >= _FEWEST_ROWS
 
     def evidence(self, X: np.ndarray) -> np.ndarray:
-        """Log likelihoods less the row's largest. Nothing speaks against a class that is too new."""
+        """Log likelihoods less the row's largest. A class that is too new gets 0."""
         scores = np.where(self.is_solved, X @ self.coefficients.T + self.intercepts, -np.inf)
         gaps = np.where(
             self.is_solved, scores.max(axis=1, keepdims=True, initial=-1e30) - scores, 0

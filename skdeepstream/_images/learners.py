@@ -88,7 +88,7 @@ class ImageLearner(AutoencoderLearner, kind="image_learner"):
 
 
 class ImageMemory(ClassMemory, kind="image_memory"):
-    """Images have no categories, so the discriminant's evidence takes the place of their tallies'."""
+    """Images have no categories, so the discriminant gives evidence in place of the tallies."""
 
     discriminant: Discriminant | None = None  # it comes with the first lesson
 

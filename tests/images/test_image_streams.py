@@ -70,8 +70,8 @@ def test_fit_makes_several_passes(cls):
 
 @both_families
 def test_a_stream_may_open_with_blank_images_and_then_one_class(cls):
-    model = small(cls, chunk_size=100).partial_fit(np.full((1, 6, 7), np.nan), [0])
-    random_filters = model.partial_fit(np.zeros((5 * START, 6, 7)), [0] * 5 * START).components_
+    model = small(cls, chunk_size=100).partial_fit(np.full((1, 6, 7), np.nan), [3])
+    random_filters = model.partial_fit(np.zeros((5 * START, 6, 7)), [3] * 5 * START).components_
     assert not holds_an_image(model)
     model.partial_fit(X[y == 1], y[y == 1]).partial_fit(X, y)
     assert not np.allclose(model.components_, random_filters)
