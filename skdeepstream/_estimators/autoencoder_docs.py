@@ -42,7 +42,7 @@ PARAMETERS = """\
         The cross-entropy of the softmax, or the paper's sum of one binary cross-entropy a class.
     label_smoothing : float, default=0.01
         The share of each target that the categorical loss spreads over the classes, in proportion
-        to their rows. It keeps the weights from growing without end on rows that they already know.
+        to their rows. It keeps the weights from growing without end on rows that they know.
     corruption : float or "auto", default="auto"
         The share of the cells that is masked in training. ``"auto"`` is 0.03 on a table, and rises
         towards 0.35 on wider rows, whose columns can stand in for each other.
@@ -77,7 +77,7 @@ PARAMETERS = """\
         The rows in each pool. ``"auto"`` is 20,000, and down to 1,000 for very wide rows.
     replay_rows : int or "auto", default="auto"
         Pooled rows that join each batch of new ones. ``"auto"`` is the automatic ``batch_size``,
-        and at least 32.
+        and at least 40.
     diverse_share : float, default=0.4
         The share of those that comes from the diverse pool. The rest comes from the recent pool.
     similarity_threshold : float or None, default=None
