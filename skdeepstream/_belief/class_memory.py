@@ -87,7 +87,7 @@ class ClassMemory(Memory, kind="class_memory"):
         scores = self.calibration.scores(evidence, self._weighted_priors)
         return Prediction(scores, errors[0].min(axis=1), evidence)
 
-    def _shared_evidence(self, X: np.ndarray, coder: Coder) -> np.ndarray:
+    def _shared_evidence(self, X: np.ndarray, coder: Coder) -> np.ndarray | float:
         """Log likelihoods from what all classes keep together."""
         return coder.categories.evidence(X)
 
