@@ -12,9 +12,8 @@ from .._stacking.conformal import Conformal
 from .._stacking.stacker import Stacker
 from .._stacking.window import Window
 from .._state.axes import every_part, grown, reindex
-from .._state.parts import Part, duplicate, shallow_copy
+from .._state.parts import Part, altered, duplicate, shallow_copy
 from .._state.rollback import rolled_back_on_failure
-from . import imputation
 from .column_drift import ColumnDrift
 from .covariates import COMPARED_ROWS, column_changed
 from .examples import Examples, Forecast
@@ -22,9 +21,18 @@ from .gate import Gate
 from .learner import Learner, Update
 from .monitor import Monitor
 from .novelty import NoveltyDetector
+from .observed import (
+    CORRECTED_LEVELS,
+    LATE_STEP,
+    Hindsight,
+    Observed,
+    Observer,
+    corrected,
+    record_late,
+)
+from .predictor import Predictor
 
 _ROWS_PER_WAITING_ROW = 32  # learned before one more may wait: early rows each change a lot
-_MOST_REMEMBERED = 2**17  # values, of the rows whose forecast is kept until they are learned
 _NOTHING = np.zeros(0, np.int64)
 
 
@@ -39,14 +47,17 @@ class LoopSettings(Part, kind="loop_settings"):
     readout_window: int
 
 
-class StreamModel(Part, kind="stream_model"):
+class StreamModel(Predictor, kind="stream_model"):
     """A ``Learner``, and all that stands between it and a stream. All of it works on the host.
 
     The rows of small calls join the window at once. Up to ``max_waiting`` of them then wait in a
     queue, so that they share the fixed cost of the rest of the loop.
     """
 
-    _latest: tuple[Any, Any] = None, None  # see ``_remembered``
+    settings: LoopSettings
+    observer: Observer | None = None  # it comes with the first observed row
+    # The queue holds only rows that were observed, or only others. This is empty for others.
+    waiting_hindsight: Sequence[Hindsight] = ()
 
     def __init__(self, learner: Learner, head: Head, settings: LoopSettings) -> None:
         n_columns = len(learner.kinds)
@@ -85,58 +96,21 @@ class StreamModel(Part, kind="stream_model"):
     def widths(self) -> tuple[int, ...]:
         return self.learner.widths()
 
-    def forecast(self, rows: Rows) -> Forecast:
-        """Changes nothing."""
-        return self._forecast(rows)[0]
-
-    def _forecast(self, rows: Rows) -> tuple[Forecast, np.ndarray | None]:
-        """Also the rows' outline, if there is a window to put it in."""
-        head, window, stacker = self.head, self.window, self.stacker
-        outputs, base, encodings = self.learner.opinions(rows)
-        if window is None or stacker is None:
-            answers = head.answers(scores := head.scores(base))
-            stacked, outline = (answers, answers, scores, scores[:, None]), None
-        else:
-            outline = self.learner.outline(rows.values)
-            stacked = head.stack(base, outputs, window.vote(outline), stacker.trust)
-        return Forecast(*stacked, head.quantiles(base), encodings), outline
-
-    def _remembered(self, rows: Rows) -> tuple[Forecast, np.ndarray | None]:
-        """``_forecast``, which is made only once for rows that are predicted and then learned."""
-        values, words = rows.values, rows.words
-        if values.size > _MOST_REMEMBERED or len(values) > self.settings.chunk_size:
-            return self._forecast(rows)
-        key = (
-            self.n_waiting,
-            values.shape,
-            values.tobytes(),
-            words and [array.tobytes() for array in words.arrays],
-        )
-        known, found = self._latest  # read once: other threads may be predicting too
-        if key != known:
-            self._latest = key, (found := self._forecast(rows))
-        return found
-
-    def answers(self, rows: Rows) -> np.ndarray:
-        answers = self._remembered(rows)[0].answers.copy()
-        if imputed := imputation.filled_in(rows, self.window):
-            places, copies = imputed
-            answers[places] = imputation.pooled_answers(self.forecast(copies).answers, len(places))
-        return answers
-
-    def quantiles(self, rows: Rows, levels: np.ndarray) -> np.ndarray:
-        """Of shape (rows, targets, levels)."""
-        scores = self._quantile_scores(self._remembered(rows)[0], levels)
-        if imputed := imputation.filled_in(rows, self.window):
-            places, forecast = imputed[0], self.forecast(imputed[1])
-            each = self._quantile_scores(forecast, levels)
-            scores[places] = imputation.pooled_quantiles(each, forecast.scores, levels, len(places))
-        return self.head.answers(scores.swapaxes(1, 2)).swapaxes(1, 2)
-
-    def _quantile_scores(self, forecast: Forecast, levels: np.ndarray) -> np.ndarray:
-        pairs = zip(self.conformal, forecast.quantiles.swapaxes(0, 1), strict=True)
-        offsets = np.stack([each.quantiles(own, levels) for each, own in pairs], axis=1)
-        return forecast.scores[..., None] + offsets
+    def observe(self, rows: Rows) -> Observed:
+        """Take note of rows that have just been answered, and give what ``learn`` will need."""
+        forecast = self._remembered(rows)[0] if self.n_labelled else None
+        issued = None
+        if forecast is not None and self.conformal:
+            issued = self._quantile_scores(forecast, CORRECTED_LEVELS)
+        if (kinds := self._kinds(rows)) is not self.learner.kinds:
+            with rolled_back_on_failure(self):
+                self._flush()
+                self._make_room(kinds, self.head.n_classes)
+        self.observer = self.observer or Observer()
+        numbers = self.observer.take_numbers(len(rows))
+        self.column_drift.follow(rows.values, self.learner.kinds)
+        self._follow_novelty(rows, numbers, np.full(len(rows), self.n_rows > 0))
+        return Observed.of(numbers, forecast, issued)
 
     def learn(
         self,
@@ -145,18 +119,22 @@ class StreamModel(Part, kind="stream_model"):
         weights: np.ndarray | None,
         n_classes: int,
         repeated: bool = False,
+        observed: Observed | None = None,
     ) -> None:
         """Learn a piece, which does not run past the end of a chunk; or raise and change nothing.
 
         ``rows`` may be the caller's own memory. ``n_classes`` never falls, and counts declared
         classes too. ``repeated`` marks a later pass of ``fit``, whose errors prove nothing.
+        ``observed`` is what ``observe`` gave for these rows, if their labels are late.
         """
         targets = targets.astype(np.float64).reshape(len(targets), -1)
         weights = np.ones(len(rows)) if weights is None else weights.copy()
         new, kinds = Examples(rows.values.copy(), rows.words, targets, weights), self._kinds(rows)
         is_usual = kinds is self.learner.kinds and n_classes == self.head.n_classes
+        if self.waiting and (observed is None) == bool(self.waiting_hindsight):
+            is_usual = False  # the queue holds rows of the other sort
         if is_usual and not repeated and self._can_wait(new):
-            self._enqueue(new)  # in one assignment, so there is nothing to undo
+            self._enqueue(new, observed)  # in one assignment, so there is nothing to undo
             return
         with rolled_back_on_failure(self):
             if repeated or not is_usual:
@@ -165,7 +143,10 @@ class StreamModel(Part, kind="stream_model"):
             start, drifted = 0, False
             while start < len(new):
                 stop = int(min(start + self.learner.longest_piece(), len(new)))
-                self._enqueue(new if stop - start == len(new) else new[start:stop])
+                if stop - start == len(new):
+                    self._enqueue(new, observed)
+                else:
+                    self._enqueue(new[start:stop], observed and observed[start:stop])
                 self._flush(repeated)
                 start, drifted = stop, drifted or self.monitor.drifted
             self.monitor.drifted = drifted
@@ -196,7 +177,8 @@ class StreamModel(Part, kind="stream_model"):
         self._latest = None, None
         head, is_first = self.head, not self.head.n_classes and n_classes
         if n_classes > head.n_classes:
-            reindex(self, "class", grown(head.n_classes, n_classes))
+            # No class changes its number, and the detector must keep those of observed rows.
+            reindex(altered(self, novelty_detector=None), "class", grown(head.n_classes, n_classes))
         self.learner.adopt(kinds, head)
         if is_first and head.n_quantiles:
             self.conformal = [Conformal() for _ in range(n_classes)]
@@ -208,20 +190,28 @@ class StreamModel(Part, kind="stream_model"):
             )
             self.stacker = Stacker(head.n_pieces(self.learner.n_experts))
 
-    def _enqueue(self, new: Examples) -> None:
+    def _enqueue(self, new: Examples, observed: Observed | None) -> None:
         """Predict the rows as ``predict`` would, and let the next prediction see them."""
-        window, forecasts = self.window, self.waiting_forecasts
-        if window is not None:  # without it nothing changes, and the queue is predicted at once
+        head, window = self.head, self.window
+        forecasts, late = self.waiting_forecasts, {}
+        # Without a window nothing changes, and the queue is predicted at once.
+        if window is not None or observed is not None:
             forecast, outline = self._remembered(new.rows)
-            assert outline is not None
-            observations = self.head.observations(self.head.truth(new.targets), forecast.base)
-            window = window.extended(outline, observations, self.gate.relative(new.weights))
+            if window is not None and outline is not None:
+                observations = head.observations(head.truth(new.targets), forecast.base)
+                window = window.extended(outline, observations, self.gate.relative(new.weights))
+            if observed is not None:
+                observer, classes = self.observer or Observer(), head.classes_of(new.targets)
+                hindsight = observer.hindsight(observed, forecast)
+                late = {"waiting_hindsight": (*self.waiting_hindsight, hindsight)}
+                forecast = observer.recall(observed, forecast, classes, self.learner.keeps_rows)
             forecasts = (*forecasts, forecast)
         vars(self).update(
             window=window,
             waiting=(*self.waiting, new),
             waiting_forecasts=forecasts,
             n_waiting=self.n_waiting + len(new),
+            **late,
         )
 
     def finish(self) -> None:
@@ -237,7 +227,9 @@ class StreamModel(Part, kind="stream_model"):
             return
         new, n_arrived = Examples.joined(self.waiting), len(self.waiting[-1])
         forecast = Forecast.joined(self.waiting_forecasts or [self.forecast(new.rows)])
+        late = Hindsight.joined(self.waiting_hindsight) if self.waiting_hindsight else None
         self.waiting, self.waiting_forecasts, self.n_waiting = (), (), 0
+        vars(self).pop("waiting_hindsight", None)
         head, was_trained = self.head, self.n_labelled > 0
         self.n_labelled, self._latest = self.n_labelled + len(new), (None, None)
 
@@ -248,15 +240,20 @@ class StreamModel(Part, kind="stream_model"):
         if not was_trained and not head.n_quantiles:
             errors = np.ones(len(new))  # no class was known, so none could have been predicted
         is_test = self.learner.is_test(new) & (was_trained and not repeated)
-        n_since_drift, n_since = self.monitor.record(errors, wrong, classes, weights * is_test)
-        if not repeated:
+        outcomes = errors, wrong, classes, weights * is_test
+        if late is not None:
+            wrong_now = head.judge(late.answers, truth)[1]
+            n_since_drift, n_since = record_late(self.monitor, *outcomes, wrong_now)
+        else:
+            n_since_drift, n_since = self.monitor.record(*outcomes)
+        if not repeated and late is None:
             self.column_drift.follow(new.values, self.learner.kinds)
-        if is_new.any():
+        if is_new.any() and late is None:
             self._follow_novelty(new.rows[is_new], classes[is_new], is_test[is_new])
-        elif weights.any():
+        elif weights.any() and not is_new.any():
             self.novelty_detector.learner_changed()
         if was_trained:
-            self._learn_from_forecast(forecast, truth, weights, is_new)
+            self._learn_from_forecast(forecast, truth, weights, is_new, late)
 
         used = np.flatnonzero(weights)
         if (
@@ -281,16 +278,28 @@ class StreamModel(Part, kind="stream_model"):
             self.window.settle(new.values, self.learner.outline, self.n_labelled)
 
     def _learn_from_forecast(
-        self, forecast: Forecast, truth: np.ndarray, weights: np.ndarray, is_new: np.ndarray
+        self,
+        forecast: Forecast,
+        truth: np.ndarray,
+        weights: np.ndarray,
+        is_new: np.ndarray,
+        late: Hindsight | None,
     ) -> None:
         if self.stacker is not None and is_new.any():
             slopes = self.head.slopes(forecast.evidence, self.stacker.mix(forecast.evidence), truth)
+            if late is not None:
+                slopes = slopes._replace(gradient=slopes.gradient * LATE_STEP)
             self.stacker.learn(slopes, weights * is_new)
+        before = [each.corrections for each in self.conformal]
         means = {"conformal": forecast.scores, "base_conformal": forecast.evidence[:, 0]}
         for name, scores in means.items():
             for target, each in enumerate(getattr(self, name)):
                 errors = (truth - scores)[:, target]
                 each.update(forecast.quantiles[:, target], errors, is_new & (errors == errors))
+        if late is not None:
+            for target, each in enumerate(self.conformal):
+                rows = late.issued[is_new, target], truth[is_new, target], late.delays[is_new]
+                each.corrections = corrected(before[target], *rows)
 
     def _update(
         self,
@@ -311,6 +320,8 @@ class StreamModel(Part, kind="stream_model"):
         )
         if has_leapt and self.window is not None:
             self.window.observations = np.zeros_like(self.window.observations)
+        if has_leapt and self.observer is not None:
+            self.observer.concept_changed(0)
         earlier, stored = stored[: len(stored) - len(new)], stored[len(stored) - len(new) :]
         ends_chunk = monitor.chunk_rows >= self.settings.chunk_size
         return Update(
@@ -396,6 +407,7 @@ class StreamModel(Part, kind="stream_model"):
         """
         frozen = shallow_copy(self)
         frozen.waiting, frozen.waiting_forecasts = (), ()
+        vars(frozen).pop("waiting_hindsight", None)
         frozen.column_drift = self.column_drift.frozen()
         frozen.novelty_detector.freeze(keep_rows)
         if not keep_rows:
