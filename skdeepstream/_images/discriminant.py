@@ -9,12 +9,14 @@ from functools import cache
 import numpy as np
 from scipy.linalg import lapack
 
-from .._state.parts import Part, altered
+from .._state.parts import Part, altered, new_generator
 
 _CLASS_HORIZON, _HORIZON = 10_000, 100_000  # rows that a mean, and the covariance, reflect
 # Added to each variance, as shares of their mean: always, and with as many rows as features.
 _LEAST_SHRINKAGE, _SHRINKAGE = 0.001, 0.2
 _FEWEST_ROWS = 5  # of a class, for it to have a score
+_N_PROBES = 8
+_CREDIT = 0.7  # of a young mean's handicap; all of it would take too many rows from old classes
 _GROWTH, _MOST_UNSOLVED = 0.5, 1000  # solving is slow, so it waits for that many more rows
 _LARGE_GAP = (
     8.0  # in log odds. Real classes have heavier tails than Gaussians, so more is squashed.
@@ -99,7 +101,8 @@ class Discriminant(Part, kind="discriminant"):
         size, diagonal = self.means.shape[1], _diagonal(self.means.shape[1])
         covariance = self.scatter / np.float32(-_HORIZON * np.expm1(-self.n_rows / _HORIZON))
         shrinkage = _LEAST_SHRINKAGE + _SHRINKAGE * (size / self.n_rows) ** 1.5
-        covariance[diagonal] += shrinkage * covariance[diagonal].mean() + 1e-6
+        ridge = float(shrinkage * covariance[diagonal].mean() + 1e-6)
+        covariance[diagonal] += ridge
         factor, has_failed = lapack.spftrf(size, covariance, overwrite_a=True)
         if has_failed or not self.is_solved.any():  # the first only if rounding beat the shrinkage
             self.solved_counts = np.zeros_like(self.counts)
@@ -109,6 +112,13 @@ class Discriminant(Part, kind="discriminant"):
         offsets = (self.means - centre) * self.is_solved[:, None]
         self.coefficients = np.ascontiguousarray(lapack.spftrs(size, factor, offsets.T)[0].T)
         self.intercepts = -(self.coefficients * (centre + offsets / 2)).sum(axis=1, dtype=float)
+        # The mean of a few rows is off in every direction in which rows vary, so a young class
+        # would seem far from its own rows. Random signs count those directions (Hutchinson, 1989).
+        signs = new_generator(0).choice(np.array([-1, 1], np.float32), (size, _N_PROBES))
+        n_directions = (
+            size - ridge * (signs * lapack.spftrs(size, factor, signs)[0]).sum() / _N_PROBES
+        )
+        self.intercepts += _CREDIT * n_directions / (2 * np.maximum(self.counts, 1))
 
     def concept_changed(self, n_since: int) -> None:
         """The classes may mean something else, so it starts anew."""

@@ -9,6 +9,7 @@ import numpy as np
 from .._data.rows import Rows
 from .._state.parts import Part, duplicate
 from .._stream.model import StreamModel
+from .._stream.observed import Observed, Observer
 from .layer import N_STEPS, Convolution
 from .start import START_IMAGES, Start
 
@@ -67,6 +68,13 @@ class ImageModel(StreamModel, kind="image_model"):
     def reconstruction_error(self, rows: Rows) -> np.ndarray:
         return super().reconstruction_error(self.features(rows))
 
+    def observe(self, rows: Rows) -> Observed:
+        if self.start is None:
+            return super().observe(self.features(rows))
+        # The filters may change before the labels come, so nothing of today's is kept.
+        self.observer = self.observer or Observer()
+        return Observed.of(self.observer.take_numbers(len(rows)), None, None)
+
     def learn(
         self,
         rows: Rows,
@@ -74,9 +82,10 @@ class ImageModel(StreamModel, kind="image_model"):
         weights: np.ndarray | None,
         n_classes: int,
         repeated: bool = False,
+        observed: Observed | None = None,
     ) -> None:
         if self.start is None or repeated:
-            super().learn(self.features(rows), targets, weights, n_classes, repeated)
+            super().learn(self.features(rows), targets, weights, n_classes, repeated, observed)
             self._end_start()  # a second pass of ``fit`` has no more to show
             return
         weights = np.ones(len(rows)) if weights is None else weights.copy()
@@ -119,7 +128,7 @@ class ImageModel(StreamModel, kind="image_model"):
             labels.teach(model, features[: len(labels.weights)])
             features = features[len(labels.weights) :]
         model.monitor.history = self.history  # of what was in fact predicted
-        model._latest = None, None
+        model.observer, model._latest = self.observer, (None, None)
         return model
 
     def _end_start(self) -> None:

@@ -20,6 +20,7 @@ from skdeepstream import (
 from skdeepstream._data.rows import Rows
 from skdeepstream._images import model as image_model
 from skdeepstream.evaluate import prequential
+from skdeepstream.temporal import LateLabels
 
 X, y = stripes(160)
 X_TEST, Y_TEST = stripes(45, seed=1)
@@ -224,3 +225,13 @@ def test_quantiles_and_prequential_evaluation():
     low, median, high = model.predict_quantiles(X_TEST, [0.1, 0.5, 0.9]).T
     assert np.median(abs(median - 1.5 * Y_TEST)) < 0.3
     assert 0.4 < np.mean((low <= 1.5 * Y_TEST) & (high >= 1.5 * Y_TEST)) < 1
+
+
+@both_families
+def test_labels_may_come_late(cls):
+    model = LateLabels(small(cls)).partial_fit(X[:1], y[:1])
+    for ids in np.split(np.arange(120), 6):
+        model.observe(X[ids], ids)
+        if ids[0]:
+            model.label(ids - 20, y[ids - 20])
+    assert accuracy(model, X_TEST, Y_TEST) > 0.9
