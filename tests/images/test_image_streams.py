@@ -235,3 +235,10 @@ def test_labels_may_come_late(cls):
         if ids[0]:
             model.label(ids - 20, y[ids - 20])
     assert accuracy(model, X_TEST, Y_TEST) > 0.9
+
+
+def test_labels_that_change_their_meaning_are_learned_anew():
+    images, labels = stripes(650)
+    labels[500:] = (labels[500:] + 1) % 3
+    model = in_calls(small(RADAEClassifier, chunk_size=100), images, labels, 25)
+    assert accuracy(model, X_TEST, (Y_TEST + 1) % 3) > 0.9
