@@ -6,9 +6,13 @@ from typing import Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 
+from .._data.images import Images
 from .._data.reading import on_host
+from .._images.layer import Convolution, auto_filters, auto_patch_size
+from .._images.model import ImageModel
 from .._kernels import Array, Backend
-from .._state.parts import new_generator
+from .._nn.heads import Classes
+from .._state.parts import altered, new_generator
 from .._stream.model import StreamModel
 from .._stream.observed import Observed
 from .._stream.weights import TypicalWeights
@@ -65,6 +69,8 @@ class StreamEstimator(Estimator):
         "drift_detected_",
     )
 
+    _takes_images = True
+
     class_weight: Any = None  # a parameter of the classifiers
     max_iter: Any
     shuffle: bool
@@ -101,6 +107,35 @@ class StreamEstimator(Estimator):
 
     def _block(self, rows: Any, part: slice, backend: Backend) -> Any:
         return on_host(rows, part, backend)
+
+    def _model_for_rows(
+        self, rows: Any, backend: Backend, labels: np.ndarray | None = None
+    ) -> StreamModel:
+        """``_model_for_learning``, with a convolutional layer in front if the rows are images."""
+        if "_model" in self.__dict__ or type(rows) is not Images:
+            model = self._model_for_learning(rows.shape[1], backend)
+            if type(model) is not ImageModel:
+                return model
+        else:
+            shape, seed = rows.pooled_shape, draw_seed(self.random_state)
+            layer = Convolution(backend, shape, auto_filters(shape), auto_patch_size(shape), seed)
+            layer.refuse_more_than(self.max_features)
+            new = self._model_for_learning(layer.n_features, backend)
+            self._add_discriminant(new)
+            model = ImageModel(new, layer)
+        for checkpoint in model.checkpoints:  # it may take the model's place
+            self._configure(checkpoint)
+        if labels is not None:
+            for each in (model, *model.checkpoints):
+                self._choose_head(each, labels)
+                if isinstance(each.head, Classes):
+                    # The window would favour the classes of the moment, and its vote on thousands
+                    # of features is slow. An image's class is judged from the image.
+                    each.settings = altered(each.settings, readout_window=0)
+        return model
+
+    def _add_discriminant(self, model: StreamModel) -> None:
+        """To an untrained model of images, if it can use one."""
 
     def _require_targets(self, n_targets: int, n_known: int | None) -> None:
         if n_known not in (None, n_targets):
@@ -150,10 +185,10 @@ class StreamEstimator(Estimator):
 
     @property
     def components_(self) -> np.ndarray:
-        """The first layer's weights, of shape (n_units, n_features)."""
+        """The first layer's weights, of shape (n_units, n_features); for images, the filters."""
         model = self._fitted_model()
         with model.backend.scope():
-            return model.learner.filters()
+            return model.layer.kernels() if type(model) is ImageModel else model.learner.filters()
 
     @property
     def drifted_features_(self) -> np.ndarray:
@@ -167,7 +202,8 @@ class StreamEstimator(Estimator):
         Parameters
         ----------
         X : {array-like, sparse matrix} of shape (n_samples, n_features)
-            The rows, in any units. NaN marks a missing value.
+            The rows, in any units. NaN marks a missing value. Images have the shape (n_samples,
+            height, width) or (n_samples, height, width, n_channels): see :doc:`/images`.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
             Their labels or, for a regressor, their targets. See :meth:`partial_fit`.
         sample_weight : array-like of shape (n_samples,), default=None
@@ -228,7 +264,7 @@ class StreamEstimator(Estimator):
         """Feed checked rows to the model, piece by piece, in ``order`` if one is given."""
         rows, labels, weights, first_attributes = table
         known = self._open_call(labels, declared)
-        model = self._model_for_learning(rows.shape[1], backend)
+        model = self._model_for_rows(rows, backend, labels)
         self._choose_head(model, labels)
         counts = self.__dict__.get("_class_counts", _NO_COUNTS)
         start, drifted = 0, False
