@@ -21,6 +21,7 @@ ESTIMATORS = [
     cls
     for name, cls in inspect.getmembers(skdeepstream, inspect.isclass)
     if issubclass(cls, BaseEstimator) and not name.startswith("_")
+    if cls._takes_rows  # one that takes only images is tested in tests/images
 ]
 CHUNK = 40
 N_FEATURES = 5

@@ -55,7 +55,7 @@ PARAMETERS = """\
         loss. ``"auto"`` is 0.001 on tables, and otherwise ``1.5 / n_features`` but at most 0.005.
         It must be below 1e6.
     reconstruction_share : float, default=0.125
-        The share of the steps that reconstruct their rows, and of the rows that ``history_`` scores.
+        The share of the steps that reconstruct, and of the rows that ``history_`` scores.
     pretrain_rows : int, default=0
         For this many labelled rows each hidden layer only denoises its own input, the labels train
         only the output layer, and the structure stays as it is.

@@ -74,7 +74,7 @@ class ForecastJoin(PlainJoin):
             require_one_id_a_row(rows.shape[0], n_ids)
             if not n_ids:
                 return []
-            model = estimator._model_for_learning(rows.shape[1], backend)
+            model = estimator._model_for_rows(rows, backend)
             for part in block_slices(*rows.shape):
                 block = on_host(rows, part, backend)
                 observed = model.observe(block)

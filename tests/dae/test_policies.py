@@ -30,7 +30,7 @@ def chunk(error, losses=(1.0,), pretraining=False, width=500, labels=(0, 0, 0, 0
 
 
 def policy_of(estimator, width=100):
-    return estimator._new_policy(estimator._settings(1), width)
+    return estimator._new_policy(estimator._settings(1), width, 1)
 
 
 def trained_controller(world, n_steps=110, **params):

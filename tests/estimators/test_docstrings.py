@@ -31,7 +31,8 @@ def test_every_parameter_is_documented_with_its_default_and_has_a_rule(cls):
 
 @each_estimator
 def test_documented_and_real_attributes_match(cls):
-    model = cls(max_iter=1).fit(*load_iris(return_X_y=True, as_frame=True))
+    X, y = load_iris(return_X_y=True, as_frame=True)
+    model = cls(max_iter=1).fit(X if cls._takes_rows else X.to_numpy().reshape(-1, 5, 4), y)
     real = {name for name in dir(model) if name.endswith("_") and not name.startswith("_")}
     assert {entry.name for entry in ClassDoc(cls)["Attributes"]} == real
 
