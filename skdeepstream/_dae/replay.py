@@ -173,7 +173,7 @@ class Replay(Part, kind="replay"):
         return np.log(np.where(self.diverse_rows, self._masses() / weighed, 1), dtype=np.float32)
 
     def _is_balanced(self, settings: Settings) -> bool:
-        return settings.similarity_threshold is None and np.count_nonzero(self.diverse_rows) > 1
+        return settings.similarity_threshold is None and len(self.diverse_rows.nonzero()[0]) > 1
 
     def weights(self, places: np.ndarray, is_diverse: np.ndarray, settings: Settings) -> np.ndarray:
         """Of drawn rows. For those of a balanced pool, the offsets carry their class's weight."""

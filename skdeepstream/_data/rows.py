@@ -27,13 +27,6 @@ class Bags(Part, kind="bags"):
         return cls(np.zeros(n_rows, np.int64), np.zeros(0, np.int64), np.zeros(0, np.float32))
 
     @classmethod
-    def of_matrix(cls, keys: np.ndarray) -> "Bags":
-        """Each row's keys, but for the negative ones, with amounts of 1."""
-        present = keys >= 0
-        kept = keys[present]
-        return cls(present.sum(axis=1), kept, np.ones(len(kept), np.float32))
-
-    @classmethod
     def joined(cls, parts: Sequence["Bags"]) -> "Bags":
         return cls(
             np.concatenate([part.sizes for part in parts]),

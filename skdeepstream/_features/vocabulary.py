@@ -35,10 +35,6 @@ class Vocabulary(Part, kind="vocabulary"):
         slots, found = HOST.find_slots(keys, arrays, self.keys, self.slots, COLUMN_BITS)
         return slots, Bags(*found)
 
-    def translated(self, bags: Bags) -> Bags:
-        slots = self.look_up(bags.keys)
-        return Bags(bags.sizes, slots, bags.amounts).where(slots >= 0)
-
     def count(self, keys: np.ndarray, needed: np.ndarray, limit: int) -> np.ndarray:
         """Count ``keys``. One that has come as often as ``needed`` gets a slot; returns those."""
         keys, numbers = HOST.distinct(keys)

@@ -6,69 +6,10 @@ import numpy as np
 
 from .arrays import Array, Arrays
 
-DISTANCE_FLOOR = 0.1  # an exact duplicate is very close, not infinitely close
-CLOSENESS_POWER = 12
-_FLOOR, _POWER = np.array(DISTANCE_FLOOR, np.float32), np.array(-CLOSENESS_POWER, np.float32)
 _BLOCK = 32_768  # values in a temporary that stays in the cache
 
 
-class HostKernels:
-    """What the window and the novelty scores need. Those stay on the host whatever the device, so
-    these take and give host arrays on every backend."""
-
-    def standardise(
-        self,
-        rows: np.ndarray,
-        index: np.ndarray | None,
-        centre: np.ndarray,
-        factor: np.ndarray,
-        limit: float,
-        out: np.ndarray,
-    ) -> None:
-        """``out = clip((rows[index] - centre) * factor, -limit, limit)``, with NaN as 0.
-
-        ``rows`` is float32 or float64; ``centre`` and ``factor`` are float64, as is the
-        arithmetic; ``out`` is float32. ``index`` is int64, or None for all rows.
-        """
-        if out.size > _BLOCK and len(out) > 1:
-            size = max(1, _BLOCK // out.shape[1])
-            for start in range(0, len(out), size):
-                part = slice(start, start + size)
-                source = rows[part] if index is None else rows.take(index[part], axis=0)
-                self.standardise(source, None, centre, factor, limit, out[part])
-            return
-        if index is not None:
-            rows = rows.take(index, axis=0)
-        block = (rows[0] if len(rows) == 1 else rows) - centre  # broadcasting is slow to start
-        block *= factor
-        out[...] = block  # what overflows float32 is clipped below all the same
-        flat = out.ravel()
-        if not flat.dot(flat) < limit * limit:  # one call settles most single rows
-            out.clip(-limit, limit, out=out)
-            out[np.isnan(out)] = 0
-
-    def closeness(self, queries: np.ndarray, keys: np.ndarray, relevance: np.ndarray) -> np.ndarray:
-        """``(DISTANCE_FLOOR + relevance @ sqrt(|query - key|)) ** -CLOSENESS_POWER``.
-
-        From ``queries`` (n, columns) and ``keys`` (columns, m), all float32, of shape (n, m).
-        """
-        if len(queries) == 1:
-            gaps = keys - queries.T
-            distances = relevance.dot(np.sqrt(np.abs(gaps, gaps), gaps))[None]
-        else:
-            distances = np.empty((len(queries), keys.shape[1]), np.float32)
-            size = 1 + 2 * _BLOCK // keys.size
-            for start in range(0, len(queries), size):
-                gaps = queries[start : start + size, :, None] - keys
-                np.sqrt(np.abs(gaps, gaps), gaps)
-                np.matmul(relevance, gaps, out=distances[start : start + size])
-        distances += _FLOOR
-        np.log(distances, distances)
-        distances *= _POWER
-        return np.exp(distances, distances)
-
-
-class StreamKernels(HostKernels, Arrays):
+class StreamKernels(Arrays):
     """What a device provides for coding rows and merging units."""
 
     @abstractmethod

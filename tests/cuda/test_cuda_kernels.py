@@ -15,7 +15,6 @@ from scipy import stats
 from skdeepstream._kernels import Backend, get_backend
 from skdeepstream._kernels.cuda import CudaBackend, Geometry
 from skdeepstream._kernels.cuda.launch import read_source
-from skdeepstream._kernels.stream_kernels import HostKernels
 from skdeepstream._state.parts import new_generator
 
 device = cuda_devices.device
@@ -118,7 +117,7 @@ def test_a_ramp_of_a_column_that_is_not_there_is_blank(device):
 
 
 def test_every_method_of_the_interface_has_cases():
-    methods = {name for name in dir(Backend) if not name.startswith("_")} - {*dir(HostKernels)}
+    methods = {name for name in dir(Backend) if not name.startswith("_")}
     assert set(CASES) == methods - {
         "scope",
         "owns",

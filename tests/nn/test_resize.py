@@ -27,7 +27,7 @@ N_SLOTS = 6
 # Each row has five numbers and a category, so the embedding must follow every change too.
 INPUTS = Inputs(
     RNG.normal(size=(200, 5)).astype(np.float32),
-    Bags.of_matrix(RNG.integers(N_SLOTS, size=(200, 1)) << COLUMN_BITS),
+    Bags(np.ones(200, int), RNG.integers(N_SLOTS, size=200) << COLUMN_BITS, np.ones(200, "f4")),
     np.zeros((200, 0, 2), np.float32),
 )
 each_depth = pytest.mark.parametrize("hidden", [(7,), (7, 3), (7, 4, 2)], ids=str)

@@ -71,7 +71,7 @@ def test_of_copies_in_one_call_only_the_first_is_news():
 
 
 def test_rows_that_differ_only_in_their_words_are_no_outage():
-    words = Bags.of_matrix(np.arange(1, 601).reshape(300, 2) << COLUMN_BITS)
+    words = Bags(np.full(300, 2), np.arange(1, 601) << COLUMN_BITS, np.ones(600, np.float32))
     weights, is_new = admitted(np.full((300, 1), np.nan), Y[:300], 50, words=words)
     assert_allclose(weights, 1)
     assert is_new.all()
