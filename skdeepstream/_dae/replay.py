@@ -15,7 +15,8 @@ from .settings import Settings
 from .store import RowStore
 
 _POOLS = ("recent", "diverse", "hard", "latest")
-_BALANCE = 0.5
+_BALANCE = 0.5  # the power of a class's rows in the diverse pool by which it is drawn
+_LARGEST_RATIO = 1e30  # of a class's draws to its weight, so that it fits float32
 _SURVEYED_ROWS = 5000
 
 
@@ -170,7 +171,8 @@ class Replay(Part, kind="replay"):
         if not self._is_balanced(settings):
             return None
         weighed = np.maximum(self.class_rows, 1) * self._class_weights / self._class_weights.max()
-        return np.log(np.where(self.diverse_rows, self._masses() / weighed, 1), dtype=np.float32)
+        ratios = np.where(self.diverse_rows, self._masses() / weighed, 1)
+        return np.log(np.minimum(ratios, _LARGEST_RATIO), dtype=np.float32)
 
     def _is_balanced(self, settings: Settings) -> bool:
         return settings.similarity_threshold is None and len(self.diverse_rows.nonzero()[0]) > 1

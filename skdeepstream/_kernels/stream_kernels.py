@@ -1,4 +1,4 @@
-"""Kernels for scaling rows, comparing them, and pairing units."""
+"""Kernels for coding rows and pairing units."""
 
 from abc import abstractmethod
 

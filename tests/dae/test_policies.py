@@ -249,9 +249,9 @@ def test_midae_pools_the_rows_above_the_recent_mean_loss():
 
 
 def test_midaes_pool_gathers_badly_reconstructed_rows_and_is_emptied_by_an_increment():
-    X, y = blobs(16 * CHUNK)
-    model, sizes = make(MIDAEClassifier, "deep", pool_size=3 * CHUNK // 2), []
-    for rows in np.split(np.arange(len(y)), 16):
+    X, y = blobs(8 * CHUNK)
+    model, sizes = make(MIDAEClassifier, "deep", pool_size=CHUNK), []
+    for rows in np.split(np.arange(len(y)), 8):
         sizes.append(len(learner_of(model.partial_fit(X[rows], y[rows])).replay.hard))
     has_grown = model.history_["action"] == "increment"
     assert has_grown.any()

@@ -224,7 +224,8 @@ def test_quantiles_and_prequential_evaluation():
     model = result.models["model"]
     low, median, high = model.predict_quantiles(X_TEST, [0.1, 0.5, 0.9]).T
     assert np.median(abs(median - 1.5 * Y_TEST)) < 0.3
-    assert 0.4 < np.mean((low <= 1.5 * Y_TEST) & (high >= 1.5 * Y_TEST)) < 1
+    assert np.mean((low <= 1.5 * Y_TEST) & (high >= 1.5 * Y_TEST)) > 0.6
+    assert np.mean(high - low) < 1.5 * np.ptp(Y_TEST)
 
 
 @both_families
