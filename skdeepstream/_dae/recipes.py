@@ -13,9 +13,9 @@ from .settings import Settings
 
 COMPANION_WIDTH = 64
 _RATE, _FAN_IN = 0.006, 256  # on more inputs than so many it is lower
-RAMP_FAN_IN = 4  # that an input counts for in a table, where those of one column move together
+RAMP_FAN_IN = 4  # in a table an input counts so many times, since a column's inputs move together
 _SLOWING_ROWS = 5000  # the rate falls as the root of 1 + rows / these
-_STEADY_BATCH = 56  # new rows, or a smaller batch at as much less of the squared rate
+_STEADY_BATCH = 56  # new rows. The smaller a batch is than this, the further its rate falls.
 _AVERAGED_SHARE = 1 / 5  # of the stream so far, at most: the first weights are the worst
 _EARLY_ROWS, _EARLY_STEPS = 2000, 2  # so many more steps a row at first, and half that by then
 
@@ -34,6 +34,7 @@ _KEEN = Temperament(rate=1.0, embedding_rates=Rates(3.3, 5.0, 1e-6), decay=0.03,
 _CAREFUL = Temperament(
     rate=1.1, embedding_rates=Rates(0.8, 0.0, 2e-2), decay=0.12, dropout=0.2, memory=8
 )
+# For a regularised network without a companion, as in a model that an earlier release saved.
 _ALONE = Temperament(rate=0.5, embedding_rates=Rates(1.6, 2.0, 1e-3), decay=0.06, dropout=0.25)
 
 

@@ -28,6 +28,7 @@ from .parameters import (
     is_auto,
     options,
 )
+from .snapshots import MayBeSnapshot
 
 _NO_COUNTS = np.zeros(0, np.int64)
 
@@ -50,7 +51,7 @@ class Piece(NamedTuple):
     known: Any  # see ``StreamEstimator._open_call``
 
 
-class StreamEstimator(Estimator):
+class StreamEstimator(MayBeSnapshot, Estimator):
     """A classifier or regressor whose model is a ``StreamModel``."""
 
     _rules: ClassVar[dict[str, Rule]] = {
@@ -78,7 +79,6 @@ class StreamEstimator(Estimator):
     _class_counts: np.ndarray  # rows so far, by class number
     _typical_weights = TypicalWeights()
     _n_left_out = 0  # rows whose weight was negligible
-    _is_snapshot = False
 
     def _read_targets(
         self, rows: Any, y: Any, sample_weight: Any, backend: Backend
@@ -148,13 +148,6 @@ class StreamEstimator(Estimator):
     def _check_parameters(self) -> None:
         self._refuse_if_snapshot()  # it is never configured, so every call that learns comes here
         super()._check_parameters()
-
-    def _refuse_if_snapshot(self) -> None:
-        if self._is_snapshot:
-            raise ValueError(
-                f"This {type(self).__name__} is a snapshot, which only predicts. Change the model "
-                "that it was taken from and take a new one, or clone it for an unfitted model."
-            )
 
     def reset(self) -> Self:
         """Forget everything learned, and keep the parameters.

@@ -12,7 +12,9 @@ from .._data.labels import read_present_targets
 from .._data.reading import require_one_a_row
 from .._estimators.parameters import BOOLEAN, check_parameters, sequence
 from .._estimators.regressor import RADAERegressor
+from .._estimators.snapshots import MayBeSnapshot
 from .._rules import Rule, integer, real
+from .._state.formats import refuse_newer_format
 from ._durations import read_duration
 from ._model import ForecastModel, Layout
 from ._panel import Panel, read_panel
@@ -41,7 +43,7 @@ def _is_regressor(value: Any) -> bool:
     return not isinstance(value, type) and not is_classifier(value)
 
 
-class Forecaster(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
+class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     """Forecast many time series with one regressor, with no lags to write.
 
     Each row is one series at one time. The forecaster keeps a bounded past for each series, finds
@@ -97,7 +99,6 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
     """
 
     _model: ForecastModel
-    _is_snapshot = False
     _cloned_from: Any = None  # the ``estimator`` of the first call
 
     def __init__(
@@ -191,13 +192,6 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
             raise ValueError(
                 f"{changed[0]} cannot change in mid-stream. Set it back, or start afresh with fit "
                 "or reset."
-            )
-
-    def _refuse_if_snapshot(self) -> None:
-        if self._is_snapshot:
-            raise ValueError(
-                f"This {type(self).__name__} is a snapshot, which only predicts. Change the model "
-                "that it was taken from and take a new one, or clone it for an unfitted model."
             )
 
     def _fitted_model(self) -> ForecastModel:
@@ -378,11 +372,7 @@ class Forecaster(MetaEstimatorMixin, RegressorMixin, BaseEstimator):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        if (saved_format := state.pop("_format")) > FORMAT:
-            raise ValueError(
-                f"This {type(self).__name__} was saved in format {saved_format}, but this "
-                f"skdeepstream reads formats up to {FORMAT}. Upgrade skdeepstream to open it."
-            )
+        refuse_newer_format(state.pop("_format"), FORMAT, type(self).__name__)
         state["_cloned_from"] = state["estimator"] if state["_cloned_from"] else False
         if "_model" in state:
             state["_model"] = ForecastModel.restored(state["_model"])

@@ -14,8 +14,10 @@ from .._data.labels import label_list, plain_value, read_classes, read_every_lab
 from .._data.reading import read_weights
 from .._data.targets import count_targets, read_numbers
 from .._estimators.parameters import BOOLEAN, check_parameters
+from .._estimators.snapshots import MayBeSnapshot
 from .._kernels import HOST
 from .._rules import Rule, integer
+from .._state.formats import refuse_newer_format
 from .._state.parts import duplicate, export, restore
 from ..compat._kinds import is_frozen, kind_of
 from ._joins import ForecastJoin, PlainJoin, join_for
@@ -41,7 +43,7 @@ _RULES = {
 _COUNTS = ("n_observed_", "n_timed_out_", "n_dropped_", "n_labels_ignored_")
 
 
-class LateLabels(Wrapper):
+class LateLabels(MayBeSnapshot, Wrapper):
     """Keep answered rows until their labels come, by id and in any order.
 
     Call :meth:`observe` right after predicting, and :meth:`label` when the truth is known. This
@@ -108,7 +110,6 @@ class LateLabels(Wrapper):
     _clock: list[Any]  # the column by which the pending rows time out, and whether it holds numbers
     _classes: Any = None  # declared with labels that are held back
     _nowcast: Nowcast | None = None
-    _is_snapshot = False
 
     def __init__(
         self,
@@ -370,13 +371,6 @@ class LateLabels(Wrapper):
             )
         return timeout
 
-    def _refuse_if_snapshot(self) -> None:
-        if self._is_snapshot:
-            raise ValueError(
-                f"This {type(self).__name__} is a snapshot, which only predicts. Change the model "
-                "that it was taken from and take a new one, or clone it for an unfitted model."
-            )
-
     def _join(self) -> PlainJoin:
         """A first copy of the estimator is not kept until ``_keep``."""
         has_copy = "estimator_" in self.__dict__
@@ -504,11 +498,7 @@ class LateLabels(Wrapper):
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         state = dict(state)
-        if (saved_format := state.pop("_format")) > FORMAT:
-            raise ValueError(
-                f"This {type(self).__name__} was saved in format {saved_format}, but this "
-                f"skdeepstream reads formats up to {FORMAT}. Upgrade skdeepstream to open it."
-            )
+        refuse_newer_format(state.pop("_format"), FORMAT, type(self).__name__)
         state["_copied_from"] = state["estimator"] if state["_copied_from"] else None
         state["_nowcast"] = restore(state["_nowcast"], HOST)
         if "_pending" in state:

@@ -49,15 +49,19 @@ def _from_format_2(state: Tree) -> Tree:
 _MIGRATIONS: dict[int, Callable[[Tree], Tree]] = {1: _from_format_1, 2: _from_format_2}
 
 
+def refuse_newer_format(saved_format: int, newest: int, owner: str) -> None:
+    if saved_format > newest:
+        raise ValueError(
+            f"This {owner} was saved in format {saved_format}, but this "
+            f"skdeepstream reads formats up to {newest}. Upgrade skdeepstream to open it."
+        )
+
+
 def migrated(state: Tree, owner: str) -> Tree:
     """``state`` in today's format, without its ``_format``."""
     state = dict(state)
     saved_format = state.pop("_format")
-    if saved_format > FORMAT:
-        raise ValueError(
-            f"This {owner} was saved in format {saved_format}, but this "
-            f"skdeepstream reads formats up to {FORMAT}. Upgrade skdeepstream to open it."
-        )
+    refuse_newer_format(saved_format, FORMAT, owner)
     for number in range(saved_format, FORMAT):
         state = _MIGRATIONS[number](state)
     return state
