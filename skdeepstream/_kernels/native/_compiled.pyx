@@ -27,6 +27,9 @@ cdef extern from "kernels.h" nogil:
         ) nogil
         float dot(count, const float *, const float *) nogil
         void add_rows(count, count, float, const float *, count, float *, count) nogil
+        void sum_rows(
+            count, count, const float *, const int64_t *, int, const float *, float *
+        ) nogil
         void scale(count, float, float *) nogil
         void multiply(count, const float *, float *) nogil
         void exponentiate(count, float *) nogil

@@ -58,26 +58,48 @@ def cell_keys(values, columns, parts, rounding, uint64_t mixer, int column_bits)
     return out
 
 
-cdef inline count place_of(int64_t key, const int64_t *known, count n) noexcept nogil:
-    """The first place whose key is not less, or the last. Keys are hashes and so evenly spread, so
-    a few interpolations come close, and the search goes outwards from there in doubling steps."""
-    cdef count low, high, middle, step = 1, _
-    cdef double places_a_key = n * 2.0**-63, guess = key * places_a_key
-    for _ in range(3):
-        low = <count>min(max(guess, 0), n - 1)
-        guess = low + 0.5 + (<double>key - <double>known[low]) * places_a_key
-    low = high = <count>min(max(guess, 0), n - 1)
-    while low > 0 and known[low - 1] >= key:
-        high, low, step = low - 1, max(low - step, 0), 2 * step
-    while high < n - 1 and known[high] < key:
-        low, high, step = high + 1, min(high + step, n - 1), 2 * step
-    while low < high:
-        middle = (low + high) // 2
-        if known[middle] < key:
-            low = middle + 1
-        else:
-            high = middle
-    return low
+cdef enum:
+    SEARCH_BLOCK = 64  # keys that are looked for side by side, so that their waits overlap
+    NEAR = 8  # places around a guess, which are compared without a branch
+
+
+cdef void search(
+    count n_keys, const int64_t *keys, count n, const int64_t *known, const int32_t *slots,
+    int64_t *out,
+) noexcept nogil:
+    """The slot of each key, or -1. Keys are hashes and so evenly spread, and a few interpolations
+    nearly always come close to one. Bisection finds the rest."""
+    cdef double places_a_key = n * 2.0**-63
+    cdef double guesses[SEARCH_BLOCK]
+    cdef count start = 0, size, i, j, low, high, n_less, _
+    while start < n_keys:
+        size = min(<count>SEARCH_BLOCK, n_keys - start)
+        for i in range(size):
+            guesses[i] = keys[start + i] * places_a_key
+        for _ in range(3 * (n > NEAR)):
+            for i in range(size):
+                low = min(max(<count>guesses[i], 0), n - 1)
+                guesses[i] = low + 0.5 + (<double>keys[start + i] - known[low]) * places_a_key
+        for i in range(size):
+            low, high = 0, n - 1
+            if n > NEAR:
+                low, n_less = min(max(<count>guesses[i] - NEAR // 2, 0), n - NEAR), 0
+                for j in range(NEAR):
+                    n_less += known[low + j] < keys[start + i]
+                if n_less == NEAR:
+                    low += NEAR - 1
+                elif n_less:
+                    low = high = low + n_less
+                else:
+                    low, high = 0, low
+            while low < high:
+                j = (low + high) // 2
+                if known[j] < keys[start + i]:
+                    low = j + 1
+                else:
+                    high = j
+            out[start + i] = slots[low] | -<int64_t>(known[low] != keys[start + i])
+        start += size
 
 
 def find_slots(matrix, words, known_keys, known_slots, int column_bits):
@@ -90,23 +112,25 @@ def find_slots(matrix, words, known_keys, known_slots, int column_bits):
     cdef cnp.ndarray found = empty(I64, n_rows, n), sizes = empty(I64, n_rows)
     cdef cnp.ndarray kept = empty(I64, n_rows * n + more.n_keys)
     cdef cnp.ndarray amounts = empty(F32, n_rows * n + more.n_keys)
-    cdef count i, j, place, n_kept = 0, start, word = 0
-    cdef int64_t key, slot, column_mask = (<int64_t>1 << column_bits) - 1
+    cdef int64_t *cell_slots = <int64_t *>found.data
+    # They wait at the end of ``kept``, which is filled from its start and never overtakes them.
+    cdef int64_t *word_slots = <int64_t *>kept.data + n_rows * n
+    cdef count i, j, n_kept = 0, start, word = 0
+    cdef int64_t slot, unit = <int64_t>1 << column_bits, column_mask = unit - 1
     thread = release_gil(10 * (n_rows * n + more.n_keys))
+    search(n_rows * n, keys, n_known, known, slots, cell_slots)
+    search(more.n_keys, more.keys, n_known, known, slots, word_slots)
     for i in range(n_rows):
         start = n_kept
-        for j in range(n + (more.sizes[i] if more.sizes else 0)):
-            key = keys[i * n + j] if j < n else more.keys[word]
-            place = place_of(key, known, n_known)
-            slot = slots[place] if known[place] == key else -1
-            if slot >= 0:
-                (<int64_t *>kept.data)[n_kept] = slot << column_bits | key & column_mask
-                (<float *>amounts.data)[n_kept] = 1 if j < n else more.amounts[word]
-                n_kept += 1
-            if j < n:
-                (<int64_t *>found.data)[i * n + j] = slot
-            else:
-                word += 1
+        for j in range(i * n, (i + 1) * n):
+            (<int64_t *>kept.data)[n_kept] = cell_slots[j] * unit | keys[j] & column_mask
+            (<float *>amounts.data)[n_kept] = 1
+            n_kept += cell_slots[j] >= 0
+        for j in range(word, word + (more.sizes[i] if more.sizes else 0)):
+            slot = word_slots[j]
+            (<int64_t *>kept.data)[n_kept] = slot * unit | more.keys[j] & column_mask
+            (<float *>amounts.data)[n_kept] = more.amounts[j]
+            n_kept, word = n_kept + (slot >= 0), j + 1
         (<int64_t *>sizes.data)[i] = n_kept - start
     take_gil(thread)
     if n_kept < n_rows * n + more.n_keys:

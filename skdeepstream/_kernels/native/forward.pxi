@@ -95,13 +95,10 @@ cdef count embed(
 ) noexcept nogil:
     """Each row's weights, added up. Says how many keys the rows had."""
     cdef count row, key, n_keys = 0, m = net.n_embedded
-    memset(sums, 0, n_rows * m * sizeof(float))
     for row in range(n_rows):
-        for key in range(n_keys, n_keys + sizes[row]):
-            if amounts[key]:
-                loops.add_rows(
-                    1, m, amounts[key], net.table + (keys[key] >> shift) * m, 0, sums + row * m, 0
-                )
+        loops.sum_rows(
+            sizes[row], m, amounts + n_keys, keys + n_keys, shift, net.table, sums + row * m
+        )
         n_keys += sizes[row]
     return n_keys
 

@@ -17,11 +17,21 @@
 static const int lane_masks[16] = {-1, -1, -1, -1, -1, -1, -1, -1};
 #define FIRST_LANES(n) _mm256_loadu_si256((const __m256i *)(lane_masks + 8 - (n)))
 
+/* In pieces, because AMD's processors take dozens of cycles over a masked store. */
+__attribute__((target("avx2"), always_inline)) static inline void store_first(float *p, int n,
+                                                                              __m256 v) {
+    __m128 half = _mm256_castps256_ps128(v);
+    if (n & 8) _mm256_storeu_ps(p, v);
+    if (n & 4) _mm_storeu_ps(p, half), half = _mm256_extractf128_ps(v, 1), p += 4;
+    if (n & 2) _mm_storel_pi((__m64 *)p, half), half = _mm_movehl_ps(half, half), p += 2;
+    if (n & 1) _mm_store_ss(p, half);
+}
+
 #define SET avx2
 #define LANES 8
 #define TARGET __attribute__((target("avx2,fma")))
 #define LOAD_FIRST(p, n) _mm256_maskload_ps(p, FIRST_LANES(n))
-#define STORE_FIRST(p, n, v) _mm256_maskstore_ps(p, FIRST_LANES(n), v)
+#define STORE_FIRST store_first
 #define ROUGH_RSQRT _mm256_rsqrt_ps
 #include "loops.h"
 

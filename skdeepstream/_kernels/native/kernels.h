@@ -18,6 +18,9 @@ typedef struct {
     /* y += factor * x, for n rows of m values. Rows lie x_row and y_row apart, which may be 0. */
     void (*add_rows)(count n, count m, float factor, const float *x, count x_row, float *y,
                      count y_row);
+    /* out = amounts @ table[places >> shift], for n places in a table with rows of m values. */
+    void (*sum_rows)(count n, count m, const float *amounts, const int64_t *places, int shift,
+                     const float *table, float *out);
     /* x *= factor */
     void (*scale)(count n, float factor, float *x);
     /* y *= x */

@@ -33,11 +33,23 @@ INLINE void OWN(store)(float *p, int n_lanes, vector v) {
 #endif
 }
 
+#define LANES_OF(v) ((v) + 1 < n_vectors ? LANES : last_lanes)
+/* Covers a row of m values with STRIP(n_vectors, last_lanes), each of which starts at j. */
+#define ONE_ROW_IN_STRIPS(STRIP)                                                               \
+    do {                                                                                       \
+        count j = 0;                                                                           \
+        for (; j + 8 * LANES <= m; j += 8 * LANES) STRIP(8, LANES);                            \
+        for (; j + 4 * LANES <= m; j += 4 * LANES) STRIP(4, LANES);                            \
+        if (m - j > 3 * LANES) STRIP(4, (int)(m - j - 3 * LANES));                             \
+        else if (m - j > 2 * LANES) STRIP(3, (int)(m - j - 2 * LANES));                        \
+        else if (m - j > LANES) STRIP(2, (int)(m - j - LANES));                                \
+        else if (m > j) STRIP(1, (int)(m - j));                                                \
+    } while (0)
+
 /* Some rows and vectors of a product, summed in registers. The last vector may be partial. */
 INLINE void OWN(tile)(const int n_rows, const int n_vectors, int last_lanes, count m, count depth,
                       const float *a, count a_row, count a_step, const float *b, float *c,
                       int add) {
-#define LANES_OF(v) ((v) + 1 < n_vectors ? LANES : last_lanes)
     vector sums[6][8], row[8];
     UNROLLED for (int r = 0; r < n_rows; r++)
         UNROLLED for (int v = 0; v < n_vectors; v++)
@@ -50,7 +62,6 @@ INLINE void OWN(tile)(const int n_rows, const int n_vectors, int last_lanes, cou
     UNROLLED for (int r = 0; r < n_rows; r++)
         UNROLLED for (int v = 0; v < n_vectors; v++)
             OWN(store)(c + r * m + v * LANES, LANES_OF(v), sums[r][v]);
-#undef LANES_OF
 }
 
 TARGET static void OWN(product)(count n, count m, count depth, const float *a, count a_row,
@@ -72,14 +83,9 @@ TARGET static void OWN(product)(count n, count m, count depth, const float *a, c
         if (m - j > LANES) STRIP(2, (int)(m - j - LANES));
         else if (m > j) STRIP(1, (int)(m - j));
     }
-    for (i = n_tiled; i < n; i++) {
-        for (j = 0; j + 8 * LANES <= m; j += 8 * LANES) TILE(1, 8, LANES);
-        for (; j + 4 * LANES <= m; j += 4 * LANES) TILE(1, 4, LANES);
-        if (m - j > 3 * LANES) TILE(1, 4, (int)(m - j - 3 * LANES));
-        else if (m - j > 2 * LANES) TILE(1, 3, (int)(m - j - 2 * LANES));
-        else if (m - j > LANES) TILE(1, 2, (int)(m - j - LANES));
-        else if (m > j) TILE(1, 1, (int)(m - j));
-    }
+#define ROW_STRIP(n_vectors, last_lanes) TILE(1, n_vectors, last_lanes)
+    for (i = n_tiled; i < n; i++) ONE_ROW_IN_STRIPS(ROW_STRIP);
+#undef ROW_STRIP
 #undef STRIP
 #undef TILE
 }
@@ -128,6 +134,27 @@ TARGET static float OWN(dot)(count n, const float *a, const float *b) {
 TARGET static void OWN(add_rows)(count n, count m, float factor, const float *x, count x_row,
                                  float *y, count y_row) {
     for (; n; n--, x += x_row, y += y_row) EACH_VECTOR(m, PUT(y, GET(y) + factor * GET(x)));
+}
+
+/* Some vectors of sum_rows, summed in registers. The last may be partial. */
+INLINE void OWN(sum_strip)(const int n_vectors, int last_lanes, count n, count m,
+                           const float *amounts, const int64_t *places, int shift,
+                           const float *table, float *out) {
+    vector sums[8] = {{0}};
+    for (count k = 0; k < n; k++) {
+        const float *row = table + (places[k] >> shift) * m;
+        UNROLLED for (int v = 0; v < n_vectors; v++)
+            sums[v] += amounts[k] * OWN(load)(row + v * LANES, LANES_OF(v));
+    }
+    UNROLLED for (int v = 0; v < n_vectors; v++) OWN(store)(out + v * LANES, LANES_OF(v), sums[v]);
+}
+
+TARGET static void OWN(sum_rows)(count n, count m, const float *amounts, const int64_t *places,
+                                 int shift, const float *table, float *out) {
+#define STRIP(n_vectors, last_lanes)                                                           \
+    OWN(sum_strip)(n_vectors, last_lanes, n, m, amounts, places, shift, table + j, out + j)
+    ONE_ROW_IN_STRIPS(STRIP);
+#undef STRIP
 }
 
 TARGET static void OWN(scale)(count n, float factor, float *x) {
@@ -219,8 +246,8 @@ TARGET static void OWN(ramps)(count n, const double *restrict row, const int64_t
 }
 
 static const Loops OWN(loops) = {
-    QUOTE(SET), OWN(product), OWN(dot), OWN(add_rows), OWN(scale), OWN(multiply), OWN(exponentiate),
-    OWN(activate), OWN(through_activation), OWN(drop), OWN(rmsprop), OWN(adam),
+    QUOTE(SET), OWN(product), OWN(dot), OWN(add_rows), OWN(sum_rows), OWN(scale), OWN(multiply),
+    OWN(exponentiate), OWN(activate), OWN(through_activation), OWN(drop), OWN(rmsprop), OWN(adam),
     OWN(shrink_and_blend), OWN(closeness), OWN(ramps),
 };
 

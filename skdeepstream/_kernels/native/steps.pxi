@@ -183,8 +183,14 @@ cdef struct Sparse:
     float *amounts  # 0 for a key that is hidden
     int shift
     const int64_t *numbers  # of each key's slot, among the run's distinct ones
-    int64_t *places  # of each of those in ``gradient``; -1 between groups
-    int64_t *firsts  # the key that first used each row of ``gradient``
+    # The keys of a group that share a slot form a chain, from the last one back.
+    int64_t *last_keys  # of each distinct slot; -1 between groups
+    int64_t *earlier_keys  # of each key
+    int64_t *rows  # of each key, counted from the start of its group
+    int64_t *used  # the distinct slots of a group
+    # Room for the rows and the amounts of one chain, and for its gradient.
+    int64_t *chain_rows
+    float *chain_amounts
     float *gradient
     float *squares
     float rates[2]
@@ -196,29 +202,29 @@ cdef void step_embedding(
     const Stack *net, Sparse *sparse, count row, count n_rows, count key, const float *slopes
 ) noexcept nogil:
     """For ``n_rows`` rows from ``row`` on, whose first key is ``key``."""
-    cdef count m = net.n_embedded, n_used = 0, i, _, part, start, size
-    cdef int64_t *place
-    cdef int64_t slot
+    cdef count m = net.n_embedded, n_used = 0, i, _, part, start, size, n
+    cdef int64_t number, slot
     cdef float *own
     cdef float square
     for i in range(n_rows):
         for _ in range(sparse.bags.sizes[row + i]):
             if sparse.amounts[key]:
-                place = sparse.places + sparse.numbers[key]
-                if place[0] < 0:
-                    place[0], sparse.firsts[n_used] = n_used, key
-                    memset(sparse.gradient + n_used * m, 0, m * sizeof(float))
-                    n_used += 1
-                own = sparse.gradient + place[0] * m
-                loops.add_rows(1, m, sparse.amounts[key], slopes + i * m, 0, own, 0)
+                number = sparse.used[n_used] = sparse.numbers[key]
+                n_used += sparse.last_keys[number] < 0
+                sparse.earlier_keys[key], sparse.rows[key] = sparse.last_keys[number], i
+                sparse.last_keys[number] = key
             key += 1
     for i in range(n_used):
-        slot = sparse.bags.keys[sparse.firsts[i]] >> sparse.shift
-        sparse.places[sparse.numbers[sparse.firsts[i]]] = -1
+        key, n = sparse.last_keys[sparse.used[i]], 0
+        slot, sparse.last_keys[sparse.used[i]] = sparse.bags.keys[key] >> sparse.shift, -1
+        while key >= 0:
+            sparse.chain_rows[n], sparse.chain_amounts[n] = sparse.rows[key], sparse.amounts[key]
+            key, n = sparse.earlier_keys[key], n + 1
+        loops.sum_rows(n, m, sparse.chain_amounts, sparse.chain_rows, 0, slopes, sparse.gradient)
         for part in range(2):
             start = part * net.sizes[1]
             size = m - start if part else net.sizes[1]
-            own = sparse.gradient + i * m + start
+            own = sparse.gradient + start
             square = sparse.squares[2 * slot + part] * sparse.decay
             square += loops.dot(size, own, own) / max(size, 1)
             sparse.squares[2 * slot + part] = square
@@ -300,10 +306,14 @@ def run_steps(
         sparse.squares = <float *>data(squares, F32, 2 * net.n_slots, True)
         sparse.rates[0], sparse.rates[1], sparse.damping = embedding_rates
         sparse.decay = embedding_decay
-        lists, sums = empty(I64, 2 * n_distinct), empty(F32, n_keys + n_distinct * m)
-        sparse.places, sparse.firsts = <int64_t *>lists.data, <int64_t *>lists.data + n_distinct
-        sparse.amounts, sparse.gradient = <float *>sums.data, <float *>sums.data + n_keys
-        memset(sparse.places, 0xFF, n_distinct * sizeof(int64_t))
+        lists, sums = empty(I64, 2 * n_distinct + 1 + 3 * n_keys), empty(F32, 2 * n_keys + m)
+        sparse.last_keys, sparse.amounts = <int64_t *>lists.data, <float *>sums.data
+        sparse.used = sparse.last_keys + n_distinct
+        sparse.earlier_keys = sparse.used + n_distinct + 1
+        sparse.rows = sparse.earlier_keys + n_keys
+        sparse.chain_rows = sparse.rows + n_keys
+        sparse.chain_amounts, sparse.gradient = sparse.amounts + n_keys, sparse.amounts + 2 * n_keys
+        memset(sparse.last_keys, 0xFF, n_distinct * sizeof(int64_t))
         for i in range(n_rows):
             for j in range(key, key + sparse.bags.sizes[i]):
                 sparse.amounts[j] = sparse.bags.amounts[j] * (is_kept[j] if is_kept else 1)
