@@ -2,8 +2,8 @@
 On a Dask cluster
 =================
 
-A search, an evaluation and an array that is never in memory whole. The cluster here is two
-processes on this machine; ``Client("tcp://scheduler:8786")`` would use yours.
+This runs a search and an evaluation on a cluster, and learns an array one block at a time. The
+cluster here is two processes on this machine. To use your own, pass its address to ``Client``.
 """
 
 import dask.array as da
@@ -35,8 +35,8 @@ if __name__ == "__main__":  # the workers import this file
 
         rows = da.random.default_rng(0).normal(size=(10_000, 20), chunks=(2000, 20))
         labels = rows[:, 0] * rows[:, 1] > 0
-        learner = Incremental(model, shuffle_blocks=False)  # a stream has an order
-        for part in (slice(0, 2), slice(2, 4)):  # a few blocks a call, or Dask reads far ahead
+        learner = Incremental(model, shuffle_blocks=False)  # keep the stream's order
+        for part in (slice(0, 2), slice(2, 4)):  # with more blocks, Dask reads far ahead
             learner.partial_fit(rows.blocks[part], labels.blocks[part])
         hits = learner.predict(rows[8000:]) == labels[8000:]
         print(f"Accuracy on the last block: {hits.mean().compute():.3f}")

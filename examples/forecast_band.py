@@ -1,9 +1,10 @@
 """
-Forecasts with their band
-=========================
+Predictions with an interval
+============================
 
-The hours until a parcel is delivered, predicted from its city, date and weight before they are
-known. The rule changes half-way: the band widens at once, and narrows as the new rule is learned.
+The model predicts the hours until a parcel is delivered, from its city, date and weight, and gives
+a 90% interval. The relationship changes half-way through the stream. The interval then widens, and
+narrows again as the model learns the new relationship.
 """
 
 import matplotlib.pyplot as plt

@@ -2,8 +2,9 @@
 Forecasts for many series
 =========================
 
-Twelve shops, from a kiosk to a hypermarket, each with a week of its own. Every week one model
-forecasts their next seven days, knowing which days have an offer, and then learns what was sold.
+There are twelve simulated shops, from a kiosk to a hypermarket, and each has its own weekly
+pattern. Every week, one model forecasts the next seven days for all of them, knowing which days
+have an offer. It then learns what was sold.
 """
 
 import matplotlib.pyplot as plt

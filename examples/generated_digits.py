@@ -2,8 +2,9 @@
 The digits that an Adaptive DBN remembers
 =========================================
 
-The digits arrive one at a time and never return. The model keeps none of their rows. After each
-new digit, it is asked to draw all those that it knows: one line of the picture.
+The ten digit classes arrive one after another and never return, and the model keeps none of their
+rows. After each new class, it generates examples of every class that it knows. They make one line
+of the picture.
 """
 
 import matplotlib.pyplot as plt
@@ -19,7 +20,7 @@ tiles = np.zeros((10, 20, 8, 8))
 accuracies = []
 for digit in range(10):
     new = y == digit
-    # A chunk that ends with the call leaves no row in waiting.
+    # End the chunk with this call, so that every row is learned and none stays queued.
     model.set_params(chunk_size=new.sum()).partial_fit(X[new], y[new])
     wanted = np.repeat(model.classes_, 2)
     rows, _ = model.sample(len(wanted), y=wanted, random_state=digit)

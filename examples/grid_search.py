@@ -1,8 +1,9 @@
 """
-Tune a model as a stream would judge it
-=======================================
+Tune a model on a stream
+========================
 
-Plain ``GridSearchCV``, with an ordered split and a scorer that tests and then trains.
+This is scikit-learn's ``GridSearchCV``, with a splitter that keeps the rows in order, and a scorer
+that tests on each batch and then trains on it. See :doc:`/search`.
 """
 
 from sklearn.datasets import load_digits

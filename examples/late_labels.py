@@ -2,9 +2,9 @@
 Labels that come late, and silence that means no
 ================================================
 
-An offer goes out every minute. A sale is reported a few hours later, and an offer that has brought
-none after a day has failed. A model that learns each label as it arrives hears of every new product
-through its sales alone, and overrates it. ``LateLabels`` does not. See :doc:`/late_labels`.
+An offer goes out every minute. A sale is reported within a few hours, and an offer with no sale
+after a day has failed. A model that learns each label as it arrives hears of a new product's sales
+long before its failures, and overrates it. ``LateLabels`` avoids that. See :doc:`/late_labels`.
 """
 
 import matplotlib.pyplot as plt
@@ -43,7 +43,7 @@ for start in range(N_HISTORY, N_ROWS, BATCH):
 
     arrived = ids[(start <= known_at) & (known_at < start + BATCH)]
     sales = arrived[sold[arrived]]
-    late.label(sales, sold[sales])  # it is never told of a failure
+    late.label(sales, sold[sales])  # only sales are reported; the other offers time out
     hasty.partial_fit(offers.iloc[arrived], sold[arrived])
 
 results = pd.DataFrame(chances | {"sold": sold[N_HISTORY:]}, index=offers["sent"][N_HISTORY:])

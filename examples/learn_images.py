@@ -1,10 +1,10 @@
 """
-Learn images as images
-======================
+Learn from images
+=================
 
-The bundled digits arrive as 8 x 8 images, so RA-DAE reads them through a convolutional layer. The
-figure shows the filters that it learned by denoising, and which parts of some digits spoke for
-its answers (red) or against them (blue).
+When the digits are passed as 8 x 8 images, and not as flat rows, RA-DAE reads them through a
+convolutional layer. The figure shows the filters that it learned. It also shows which parts of five
+digits counted for its predictions (red) and against them (blue).
 """
 
 import matplotlib.pyplot as plt

@@ -2,8 +2,8 @@
 Look inside the models
 ======================
 
-RA-DAE's width, Q-values and filters on a stream whose labels change meaning half way, and the
-digits that an Adaptive DBN makes up.
+The figure shows RA-DAE's width, Q-values and filters on a stream whose labels change their meaning
+half-way. It also shows digits that an Adaptive DBN generates.
 """
 
 import matplotlib.pyplot as plt

@@ -2,8 +2,9 @@
 Try a controller of your own
 ============================
 
-``policy`` may be any function that looks at a chunk and says what to do with the first layer. This
-one adds units while the error is high. Both models start far too narrow.
+``policy`` may be a function of your own. After each chunk it gets some statistics, and returns an
+action for the first hidden layer and a number of units. This one adds units while the error is
+high. It is compared with the default Q-learning, and both models start with only four units.
 """
 
 import matplotlib.pyplot as plt

@@ -3,8 +3,9 @@ Quick start: a drifting stream of digits
 ========================================
 
 RA-DAE and scikit-learn's ``MLPClassifier`` each predict a batch of handwritten digits, and then
-learn from it. The digits' shares wander, so a model that forgets does well on the next batch and
-badly on the held-out digits. The data ships with scikit-learn (E. Alpaydin and C. Kaynak, UCI).
+learn from it. The share of each digit drifts over time. A model that forgets the digits that have
+become rare can still do well on the next batch, but does badly on a held-out set of all digits. The
+data ships with scikit-learn (E. Alpaydin and C. Kaynak, UCI).
 """
 
 import matplotlib.pyplot as plt
@@ -23,8 +24,9 @@ X, y = load_digits(return_X_y=True)
 X, X_test, y, y_test = train_test_split(X, y, stratify=y, random_state=0)
 stream = make_drifting_stream(X, y, n_batches=100, batch_size=100, masking=0.1, random_state=0)
 
-# The peer gets a scaler, and a learning rate and step size tuned on this stream. RA-DAE takes raw
-# pixels and its defaults, but for a smaller chunk: its controller acts once a chunk.
+# The MLP gets a scaler, and a learning rate and batch size that were tuned on this stream. RA-DAE
+# gets raw pixels. Its only change from the defaults is a smaller chunk, so that it can adjust its
+# width more often on this short stream.
 mlp = MLPClassifier(learning_rate_init=0.003, batch_size=10, random_state=0)
 models = {
     "RADAEClassifier": RADAEClassifier(chunk_size=200, random_state=0),

@@ -2,9 +2,10 @@
 A scoring service that keeps learning
 =====================================
 
-Threads score payments from a snapshot, and send the riskiest few for review. One learner takes the
-verdicts, late and by id, publishes new snapshots, and writes checkpoints. Kill the script and start
-it again: it resumes from ``service.pickle``. See :doc:`/production` and :doc:`/late_labels`.
+Several threads score payments from a snapshot of the model, and send the riskiest for review. One
+other thread learns the reviewers' verdicts, which come late and by id. It also publishes new
+snapshots and writes checkpoints. If you kill the script and start it again, it resumes from
+``service.pickle``. See :doc:`/production` and :doc:`/late_labels`.
 """
 
 import argparse
@@ -23,10 +24,10 @@ from pathlib import Path
 from skdeepstream import RADAEClassifier
 from skdeepstream.temporal import LateLabels
 
-BUDGET, AT_RANDOM = 0.08, 0.02  # of the payments are reviewed for their risk, and of the rest
-FIRST_REVIEWS = 200  # until so many verdicts have come, every payment is reviewed
+BUDGET, AT_RANDOM = 0.08, 0.02  # the shares reviewed for their high risk, and at random
+FIRST_REVIEWS = 200  # until this many verdicts have come, every payment is reviewed
 LABELS_PER_SNAPSHOT, LABELS_PER_CHECKPOINT = 10, 200
-MOST_PENDING = 10_000  # reviews; the oldest are given up
+MOST_PENDING = 10_000  # the most reviews that may be open; beyond it, the oldest are dropped
 
 
 class Service:
@@ -39,12 +40,12 @@ class Service:
             self.model, self.risks, self.threshold = pickle.loads(self.path.read_bytes())
         self.n_labels = self.n_saved = getattr(self.model, "n_samples_seen_", 0)
         self.snapshot = self.model.snapshot() if self.n_labels else None
-        self.lock = threading.Lock()  # for the risks, and never held around the model
+        self.lock = threading.Lock()  # guards the recent risks; the model needs no lock
         self.learner = ThreadPoolExecutor(1)  # the only thread that touches the model
-        self.backlog = threading.Semaphore(MOST_PENDING)  # callers wait if it falls so far behind
+        self.backlog = threading.Semaphore(MOST_PENDING)  # callers wait if the learner lags
 
     def score(self, payment_id, payment):
-        """The risk of fraud, and whether to review the payment. For any thread."""
+        """Return the risk of fraud, and whether to review the payment. Any thread may call this."""
         snapshot = self.snapshot  # classes are sorted, so True is the last
         risk = 0.5 if snapshot is None else float(snapshot.predict_proba(payment)[0, -1])
         # Without a few random reviews, the model would never see the fraud that it misses.
@@ -60,7 +61,7 @@ class Service:
         return risk, review
 
     def report(self, payment_id, is_fraud):
-        """Hand in a review's verdict. One whose id is unknown or settled is only counted."""
+        """Pass a review's verdict to the learner. An unknown or repeated id is ignored."""
         self._hand_over(self._teach, payment_id, bool(is_fraud))
 
     def close(self):
@@ -88,7 +89,7 @@ class Service:
             self.save()
 
     def save(self):
-        """A crash leaves the old file or the new one, and never half of either."""
+        """Write a checkpoint atomically, so that a crash never leaves half a file."""
         with self.lock:
             state = self.model, self.risks.copy(), self.threshold  # with the pending reviews
         draft = self.path.with_suffix(".draft")
@@ -111,7 +112,7 @@ def made_up_payment(rng):
 
 
 def client(service, n_payments, reports):
-    """Each payment's seconds of waiting, whether it was reviewed, and whether it was fraud."""
+    """Send payments. Returns each one's latency, and whether it was reviewed and was fraud."""
     rng, under_review, log = random.Random(), deque(), []
     for _ in range(n_payments):
         payment_id, (payment, is_fraud) = rng.getrandbits(64), made_up_payment(rng)

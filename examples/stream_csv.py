@@ -6,11 +6,14 @@ Stream your own CSV file
 
     python stream_csv.py readings.csv label_column
 
-pandas reads the file in chunks, so it may be larger than memory. Its rows must be in the order
-they arrived. The model takes numbers, categories, ISO dates and text as they are, and refuses what
-is ambiguous. Empty cells are missing values, or unlabelled rows. A target with fractions is
-predicted as a number, and any other as a class, unless ``--predict`` says otherwise. With no
-arguments, the script writes a small file of made-up parcels and reads that.
+This evaluates RA-DAE on a CSV file, whose rows must be in the order in which they arrived. pandas
+reads it in chunks, so it may be larger than memory. The model takes numbers, categories, ISO dates
+and text as they are, and refuses ambiguous values. An empty cell is a missing value, and a row with
+an empty label is unlabelled.
+
+A target with fractional values is predicted as a number, and any other as a class, unless
+``--predict`` says otherwise. With no arguments, the script writes a small file of synthetic parcels
+and reads that.
 """
 
 import argparse
@@ -31,7 +34,7 @@ from skdeepstream.evaluate import prequential
 CHUNK_ROWS = 10_000
 NUMBER = r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?"
 NO_NUMBER = {"na", "n/a", "#n/a", "<na>", "nan", "null", "none", "?", "-"}
-# Ways to write a time as a number: what pandas.to_datetime needs, and the values of 1990 to 2050.
+# For each way to write a time as a number: its pandas.to_datetime options, and its 1990-2050 range.
 TIME_UNITS = {
     "seconds": ({"unit": "s"}, 6.3e8, 2.5e9),
     "milliseconds": ({"unit": "ms"}, 6.3e11, 2.5e12),
@@ -104,7 +107,7 @@ def is_fraction(number):
 
 
 def find_time_unit(numbers):
-    """The rows are in order, so a column that only rises, among plausible times, is a clock."""
+    """The unit of a column that only rises and holds plausible times; None for any other."""
     for unit, (_, earliest, latest) in TIME_UNITS.items():
         if numbers.between(earliest, latest).all():
             if numbers.is_monotonic_increasing and numbers.nunique() > 1:
@@ -115,7 +118,7 @@ def find_time_unit(numbers):
 
 
 def find_date_format(cells, given):
-    """The one format that pandas finds to fit. The model reads ISO dates, and refuses the rest."""
+    """The date format of the cells. None if they are ISO dates, or no single format fits."""
     with warnings.catch_warnings(action="ignore"):  # that the cell contradicts dayfirst
         guesses = {guess_datetime_format(cells.iloc[0], dayfirst=each) for each in (True, False)}
     if given and pd.to_datetime(cells, format=given, errors="coerce", utc=True).notna().any():

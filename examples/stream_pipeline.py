@@ -3,8 +3,8 @@ A pipeline that goes on learning
 ================================
 
 ``StreamPipeline`` adds ``partial_fit`` to scikit-learn's ``Pipeline``. Here the scaler is updated
-with every batch, the PCA is fitted on the first and then left alone, and the whole is saved half
-way and resumed.
+with every batch, and the PCA is fitted on the first batch only. Half-way through, the pipeline is
+saved and loaded again.
 """
 
 import joblib

@@ -3,9 +3,10 @@ New classes from pretrained text embeddings
 ===========================================
 
 A pretrained model turns each text into a vector. The classes then arrive a few at a time and never
-return, and the Adaptive DBN learns them in one pass. It stands beside the two usual answers, which
-here keep every row: linear discriminant analysis, and the nearest stored row. Give it a Parquet or
-CSV file with the columns ``text`` and ``y``, such as Banking77 (Casanueva et al., PolyAI)::
+return, and the Adaptive DBN learns them in one pass. It is compared with two common baselines,
+which here keep every row: linear discriminant analysis, and the nearest neighbour. Give the script
+a Parquet or CSV file with the columns ``text`` and ``y``, such as Banking77 (Casanueva et al.,
+PolyAI)::
 
     pip install onnxruntime "tokenizers>=1" huggingface_hub pandas pyarrow
     python examples/text_embeddings.py intents.parquet --cache intents.npz
@@ -102,7 +103,7 @@ def compare(X, y, classes_per_task, seeds):
         "LDA": OnAllRows(LinearDiscriminantAnalysis(solver="lsqr", shrinkage=0.1)),
         "Nearest row": OnAllRows(KNeighborsClassifier(1)),
     }
-    # Called with each seed, which draws the order of the classes.
+    # The grid calls this with each seed, which decides the order of the classes.
     stream = partial(
         make_class_incremental_stream, X, y, classes_per_task=classes_per_task, shuffle_classes=True
     )

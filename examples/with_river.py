@@ -2,8 +2,8 @@
 With river, in both directions
 ==============================
 
-RA-DAE runs in a river pipeline under river's evaluator; then river's forest runs in ours. The
-phishing data ships with river (Website Phishing, UCI).
+First RA-DAE runs in a river pipeline, under river's evaluator. Then river's forest runs under this
+library's evaluator. The phishing data ships with river (Website Phishing, UCI).
 """
 
 import pandas as pd

@@ -2,8 +2,8 @@
 Under scikit-multiflow's evaluator
 ==================================
 
-The classifiers go into scikit-multiflow as they are. Only ``pretrain_size=0``, which predicts
-before any learning, needs ``ColdStartClassifier``.
+scikit-multiflow takes the classifiers without an adapter. ``ColdStartClassifier`` is needed here
+only because of ``pretrain_size=0``, which asks for predictions before any learning.
 """
 
 from sklearn.datasets import load_digits
@@ -20,6 +20,6 @@ models = [ColdStartClassifier(kind(random_state=0)) for kind in (RADAEClassifier
 evaluator = EvaluatePrequential(pretrain_size=0, batch_size=10)
 evaluator.evaluate(DataStream(X, y), models, model_names=["RA-DAE", "SDAE"])
 
-# The evaluator prints a model's exception and then reports a score all the same.
+# If a model raises an error, the evaluator only prints it, and reports a partial score.
 if evaluator.global_sample_count != len(y):
     raise RuntimeError(f"The evaluation stopped after {evaluator.global_sample_count} rows.")

@@ -1,4 +1,4 @@
-"""Let scikit-learn's searches judge a model as a stream would: in order, while it learns."""
+"""A splitter and a scorer with which scikit-learn's searches evaluate a model prequentially."""
 
 import numbers
 from collections.abc import Iterator
@@ -20,18 +20,19 @@ __all__ = ["StreamSplit", "prequential_scorer"]
 
 
 class StreamSplit(BaseCrossValidator):
-    """Split rows in order: a short start to fit on, and all the rest to stream through.
+    """Split rows in order, into a short training set and a test set of all the later rows.
 
-    Use it with :func:`prequential_scorer`, which goes on training during the second part.
+    Use it with :func:`prequential_scorer`, which goes on training during the test set.
 
     Parameters
     ----------
     n_splits : int, default=1
         The stream is cut into this many consecutive stretches, and each is split on its own.
-        More than one shows how much the score varies, but on shorter streams.
+        Several splits show how much the score varies, but each is measured on a shorter stream.
     train_size : int or float, default=None
-        The start of each stretch, in rows or as a fraction. None is 100 rows, the evaluator's
-        first batch, or half of a stretch shorter than 200.
+        The size of the training set at the start of each stretch, in rows or as a fraction. The
+        default is 100 rows, as in the evaluator's first batch, or half of a stretch that is shorter
+        than 200.
 
     Examples
     --------
@@ -122,8 +123,8 @@ def prequential_scorer(
         search keeps the greatest score, so ``"error"``, ``"mae"``, ``"rmse"``, and metrics
         whose name ends in ``_loss``, ``_error`` or ``_deviance`` are negated.
     batch_size : int, default=100
-        Rows predicted together and then learned together. Use what the model will meet in
-        service: the best learning rate depends on it.
+        The number of rows that are predicted together and then learned together. Use the size that
+        the model will get in service, because the best learning rate depends on it.
     delay : int, default=0
         A row's label arrives once this many later rows have been predicted.
 

@@ -27,7 +27,7 @@ class _Metadata(NamedTuple):
 
     learn: dict[str, Any]
     transform: dict[str, Any]
-    weights: np.ndarray | None  # it learns from no row where these are zero
+    weights: np.ndarray | None  # the step does not learn the rows whose weight is zero
 
 
 def _last_step_has(method: str) -> Callable[[Any], bool]:
@@ -81,7 +81,7 @@ class StreamPipeline(Pipeline):
     # The steps that have been through a batch, since not all transformers show that they are
     # fitted. A step that set_params has swapped in is not among them.
     _seen_steps: Sequence[Any] = ()
-    _held_classes: Any = None  # declared with a batch of no weight, which reached no step
+    _held_classes: Any = None  # declared with an all-zero-weight batch, and kept for the next one
 
     def fit(self, X: Any, y: Any = None, sample_weight: Any = None, **params: Any) -> Self:
         """Forget everything, then fit each step in turn.
@@ -119,7 +119,7 @@ class StreamPipeline(Pipeline):
     def partial_fit(
         self, X: Any, y: Any = None, classes: Any = None, sample_weight: Any = None, **params: Any
     ) -> Self:
-        """Learn from one more batch. If a step refuses it, the steps before are put back.
+        """Learn from one more batch. If a step raises an error, the earlier steps are restored.
 
         Parameters
         ----------
@@ -128,7 +128,8 @@ class StreamPipeline(Pipeline):
         y : array-like of shape (n_samples,) or (n_samples, n_targets), default=None
             The labels or targets.
         classes : array-like of shape (n_classes,), default=None
-            Goes to the last step; if every weight is zero, with the next batch that it learns.
+            Goes to the last step. If every weight is zero, the batch is skipped, and the classes
+            are passed with the next one.
         sample_weight : array-like of shape (n_samples,), default=None
             Goes to the last step and to every other that takes it. No transformer learns from a
             row of weight zero. With metadata routing enabled, it goes where it is requested.
@@ -262,8 +263,8 @@ class StreamPipeline(Pipeline):
             )
             requested = routed.get(name, {})
             learn = dict(requested.get(method, {}) if routing or not takes_weights else given)
-            # A step that declines weights gets every row; one that cannot take any is spared
-            # the weightless rows.
+            # A step that could take weights but has not requested them learns every row. A step
+            # that cannot take weights does not get the rows of weight zero.
             own = learn.get("sample_weight", None if takes_weights else weights)
             transform = dict(requested.get("transform", {}))
             metadata[name] = _Metadata(learn, transform, _check_weights(own, X))
@@ -306,7 +307,7 @@ class StreamPipeline(Pipeline):
 
 
 def _learning_method(step: Any) -> str | None:
-    if _is_skipped(step) or isinstance(step, FrozenEstimator):  # which forwards partial_fit
+    if _is_skipped(step) or isinstance(step, FrozenEstimator):  # it would forward partial_fit
         return None
     return "partial_fit" if hasattr(step, "partial_fit") else "fit"
 

@@ -1,4 +1,4 @@
-"""The Adaptive DBN inside the loop: gather rows, teach them to the memory, discard them."""
+"""The Adaptive DBN's learner: it queues rows, trains the memory on them, and discards them."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -19,16 +19,16 @@ from .trial import Trial
 
 _SKETCH_PER_BIN = 16
 _FEWEST_TO_HOLD_BACK = 10
-_FEWEST_TO_REHEARSE = 15  # rows of a new class
-_TRIAL_HORIZONS = 2  # how long both students learn after a drift
+_FEWEST_TO_REHEARSE = 15  # rows of a new class, for ``rehearse`` to hold some of them out
+_TRIAL_HORIZONS = 2  # after a drift, both students learn for this many times ``horizon`` rows
 _WEIGHT_RANGE = (1e-150, 1e150)  # sums and ratios of such weights stay finite
 
 
 class AdaptiveLearner(Learner, kind="adaptive_dbn"):
-    """Rows wait until their chunk is full, or until the memory wants them sooner.
+    """Rows are queued until their chunk is full, or until the memory asks for them sooner.
 
-    When the error rises, a rival starts to learn the classes anew, and for a while the better of
-    the two students predicts.
+    When the error rises, a second student, the rival, starts to learn the classes afresh. During
+    the trial that follows both learn, and the more accurate one predicts.
     """
 
     keeps_rows = False
@@ -48,7 +48,7 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
 
     @property
     def students(self) -> list[Student]:
-        """The one that predicts comes first."""
+        """The student that predicts, and then its rival if there is one."""
         return [self.student, self.trial.rival] if self.trial else [self.student]
 
     def opinions(self, rows: Rows) -> Opinions:
@@ -60,7 +60,10 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
         return self.student.is_test(labels, new.weights) & self.student.is_practised(labels)
 
     def can_wait(self, new: Examples, n_queued: int) -> bool:
-        """Unless a lesson could be due, were the rows in the queue of the same classes."""
+        """Whether these rows may stay in the loop's queue, because no lesson can be due yet.
+
+        To be safe, it assumes that every row in the queue is of the same classes as these.
+        """
         arrived = np.bincount(_labels(new), minlength=len(self.student.class_rows))
         most = arrived * (1 + n_queued)
         return not any(self._is_due(each, most, arrived) for each in self.students)
@@ -85,7 +88,7 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
             new.values,
             _labels(new),
             np.clip(new.weights, *_WEIGHT_RANGE),
-            # A row that was only sent again still counts: how often rows come is what it learns.
+            # Duplicates count as new rows, because a generative model learns how common rows are.
             np.full(len(new), not update.is_repeated),
             prediction.scores.argmax(axis=1),
             prediction.evidence,
@@ -93,7 +96,7 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
         self.chunk_rows += len(rows)
         if not self.student.known.any():
             self._learn_first_rows(rows)
-            # With no network yet, the best reconstruction was the mean.
+            # There was no network yet, so record the error of reconstructing by the mean.
             codes = self.student.coder.encode(self.backend.upload(rows.values))
             self.chunk_loss += float(self.backend.download(codes.var(axis=0).sum())) * len(rows)
             return
@@ -122,7 +125,7 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
         return WaitingRows(rows.values, rows.labels, rows.weights, rows.is_new, guesses, evidence)
 
     def _learn_first_rows(self, rows: WaitingRows) -> None:
-        """Hold back a third of them, if the memory wants to be tested on some."""
+        """Learn the stream's first rows, keeping a third for calibration if the memory needs it."""
         student, n_held = self.student, len(rows) // 3
         if student.memory.wants_test and n_held >= _FEWEST_TO_HOLD_BACK:
             student.learn(rows[:-n_held], self.settings, self.rng)
@@ -130,16 +133,16 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
         student.learn(rows, self.settings, self.rng)
 
     def _newcomer(self, n_since_drift: int) -> Student | None:
-        """A student that starts with the rows since a drift, if there is cause for one."""
+        """A new student, trained on the rows since a drift; None if the memory sees no need."""
         latest = WaitingRows.joined(self.student.waiting)[-n_since_drift:]
         student = self.student.restarted(latest)
         if student is not None:
-            latest.guesses = np.full(len(latest), -1)  # they were another's, and test nothing
+            latest.guesses = np.full(len(latest), -1)  # the old student made these guesses
             student.learn(latest, self.settings, self.rng)
         return student
 
     def _hold_trial(self, newcomer: Student | None) -> None:
-        """Let the better student lead; end a trial that has run its course, or open a new one."""
+        """Swap the students if the rival has won, and end an expired trial or start a new one."""
         if self.trial and self.trial.is_won:
             self.student, self.trial = self.trial.rival, Trial(self.student, self.trial.n_rows)
         is_over = self.trial and self.trial.n_rows >= _TRIAL_HORIZONS * self.settings.horizon
@@ -154,15 +157,22 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
         return self._signs(rows.values, self.reconstruction_error(rows))
 
     def _signs(self, values: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        """Its doubt is left out: a row between two classes is no novelty to a generative model."""
+        """The two signals for ``novelty``: uncertainty, which is always 0 here, and the error.
+
+        A row between two classes is uncertain, but it is not novel to a generative model.
+        """
         errors = errors + self.student.coder.coding_errors(values)
         return np.stack([np.zeros_like(errors), errors], axis=1, dtype=np.float32)
 
     def rehearse(self, learned: Examples) -> list[np.ndarray]:
-        """Where classes come one by one, no row is predicted by a memory that knows its class."""
+        """Novelty signals for each new class, from rows that are held out of a trial network.
+
+        ``novelty`` needs reference rows that were scored before they were learned, by a memory that
+        knew their class. If each class comes in a single batch, there would otherwise be none.
+        """
         student, labels, signs = self.student, _labels(learned), []
         counts = np.bincount(labels, minlength=len(student.known))
-        rng = new_generator(len(labels))  # so that the lessons' noise stays as it is
+        rng = new_generator(len(labels))  # not self.rng, so that training is unaffected
         for number in np.flatnonzero(
             (counts >= _FEWEST_TO_REHEARSE) & (counts == student.class_rows)
         ):
@@ -184,7 +194,7 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
 
     def reindexed(self, axis: str, sources: np.ndarray) -> bool:
         if not self.student.known.any():
-            self.finish()  # after ``forget``, the rows in waiting may be all that is left
+            self.finish()  # after ``forget``, the queued rows may be all that is left
         return False
 
     def freeze(self, keep_rows: bool) -> None:
@@ -194,14 +204,14 @@ class AdaptiveLearner(Learner, kind="adaptive_dbn"):
     def sample(
         self, n_samples: int, wanted: np.ndarray | None, gibbs_steps: int, rng: np.random.Generator
     ) -> tuple[np.ndarray, np.ndarray]:
-        """Rows on the host, as ``drawn`` gives them, and their class numbers."""
+        """Generate rows on the host, in the form that ``drawn`` gives, with their class numbers."""
         coder, download = self.student.coder, self.backend.download
         rows, numbers = self.student.memory.sample(n_samples, wanted, coder, gibbs_steps, rng)
         ends = download(coder.knots)[[0, -1]]
         return drawn(download(rows), numbers, coder.categories, ends, rng), numbers
 
     def category_keys(self, queue: Sequence[Examples]) -> np.ndarray:
-        """Those of every category that it knows, or that waits here or in the loop's ``queue``."""
+        """The keys of all categories that are learned, or queued here or in ``queue``."""
         keys = [student.coder.categories.tallies.keys for student in self.students]
         waiting = [rows.values for student in self.students for rows in student.waiting]
         for values in waiting + [rows.values for rows in queue]:
@@ -232,7 +242,10 @@ def _labels(examples: Examples) -> np.ndarray:
 
 
 def _as_encodings(prediction: Prediction) -> np.ndarray:
-    """As the one array that the loop hands back with the rows, so that none is predicted twice."""
+    """Pack a prediction into the array that the stream loop returns with the rows in ``update``.
+
+    That saves predicting each row a second time when it is learned.
+    """
     scores, errors, evidence = prediction
     encodings = np.empty((len(scores), 2 + evidence.shape[1], scores.shape[1]), np.float32)
     encodings[:, 0], encodings[:, 1], encodings[:, 2:] = scores, errors[:, None], evidence

@@ -16,7 +16,7 @@ class Block:
     load: Callable[[], Array]
     weights: np.ndarray
     labels: np.ndarray | None = None
-    keep: bool = True  # whether what is computed from these rows may stay in memory
+    keep: bool = True  # whether results computed from these rows may be cached
 
     @classmethod
     def of(
@@ -25,7 +25,7 @@ class Block:
         return cls(lambda: rows, np.ones(len(rows)) if weights is None else weights, labels)
 
     def through(self, function: Callable[[Array], Array]) -> "Block":
-        """The block of ``function(rows)``."""
+        """A block whose rows are ``function(rows)``."""
 
         def load() -> Array:
             return function(self.load())
@@ -34,6 +34,6 @@ class Block:
 
 
 def as_shares(weights: np.ndarray) -> np.ndarray:
-    """Positive weights of any magnitude as float32 that sum to 1 along the last axis."""
+    """Normalise positive weights of any magnitude to float32 that sum to 1 along the last axis."""
     scaled = weights / weights.max(axis=-1, keepdims=True)
     return (scaled / scaled.sum(axis=-1, keepdims=True)).astype(np.float32)

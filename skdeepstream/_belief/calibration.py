@@ -1,4 +1,4 @@
-"""How evidence turns into probabilities, judged on rows before they are learned."""
+"""Turning each class's evidence into calibrated scores, fitted on rows before they are learned."""
 
 import numpy as np
 from scipy.optimize import nnls
@@ -8,22 +8,23 @@ from .._nn.heads import Classes
 from .._stacking.stacker import Stacker
 from .._state.parts import Part
 
-# Of a class's network, its mean and its tallies. Where classes come one by one, nothing may ever
-# test these slopes.
+# The initial weights, or slopes, of the three kinds of evidence: the error of a class's network,
+# the distance from its mean, and the counts of categories. If classes come one at a time, these may
+# never be updated.
 FIRST_SLOPES = np.array([10.0, 2.0, 0.5])
-_GAIN = 10.0  # on the evidence, so that the stacker's trust is of about unit size
-_BATCH, _MOST_BATCHES = 50, 20  # rows of a Newton step, and steps of a lesson
+_GAIN = 10.0  # multiplies the evidence, so that the stacker's weights are about 1
+_BATCH, _MOST_BATCHES = 50, 20  # the rows in a Newton step, and the most steps in a lesson
 _HORIZON = 3000  # rows, over which an offset's curvature is forgotten
-_FEWEST_MISSED = 5  # rows that a class must fail to bring, for it to count as absent
-_FACTORS = np.exp2(np.arange(-7, 2.5, 0.5))  # by which all slopes may change at once
+_FEWEST_MISSED = 5  # a class counts as absent if more rows than this were expected, and none came
+_FACTORS = np.exp2(np.arange(-7, 2.5, 0.5))  # the line search tries these factors on all slopes
 _HEAD = Classes()
 
 
 class Calibration(Part, kind="calibration"):
-    """A stacker over the kinds of evidence, and an offset for each class.
+    """A stacker that weighs the kinds of evidence, and an offset for each class.
 
-    A class with few rows explains new ones worse than a common class does, whatever they are. Its
-    offset takes that out, so that priors and class weights mean what they say.
+    A class with few rows has a poorer model than a common class, so its errors are larger on every
+    row. Its offset corrects that bias, so that priors and class weights have their intended effect.
     """
 
     axes = {"offsets": ("class",), "curvatures": ("class",)}
@@ -35,7 +36,7 @@ class Calibration(Part, kind="calibration"):
         self.n_rows = 0
 
     def scores(self, evidence: np.ndarray, priors: np.ndarray) -> np.ndarray:
-        """From finite ``evidence`` of shape (rows, kinds, classes)."""
+        """The logits, from finite ``evidence`` of shape (rows, kinds, classes)."""
         return self.stacker.mix(self._pieces(evidence)) + np.log(priors).astype(np.float32)
 
     def _pieces(self, evidence: np.ndarray) -> np.ndarray:
@@ -44,20 +45,20 @@ class Calibration(Part, kind="calibration"):
         return pieces
 
     def unsettle(self) -> None:
-        """Keep the values, but let the next rows move them freely."""
+        """Keep the fitted values, but let the next rows move them as freely as at the start."""
         self.n_rows = 0
 
     def learn(
         self, evidence: np.ndarray, labels: np.ndarray, weights: np.ndarray, priors: np.ndarray
     ) -> None:
-        """From rows whose ``weights`` are 1 if usual for their class."""
-        # The lesson's own shares are its priors: that a class is absent says nothing against it.
+        """Update the slopes and offsets. A weight of 1 is the usual one for the row's class."""
+        # Use this lesson's class shares as the priors, so that an absent class is not penalised.
         shares = np.bincount(labels, weights, len(priors)) / weights.sum()
-        # Absent classes still compete, which tells on the slopes. One too rare to be expected is
-        # left out, or each lesson without it would steepen the slopes against it.
+        # For the slopes, absent classes still compete. A class too rare to be expected in this
+        # lesson is left out, or every lesson without it would make the slopes steeper.
         absent = np.where((shares == 0) & (priors * len(labels) > _FEWEST_MISSED), priors, 0)
         among_all = shares * (1 - absent.sum()) + absent
-        # Early rows were judged by a poorer memory, so they fade even before the horizon.
+        # Earlier rows were scored by a less trained memory, so they are discounted at once.
         kept = self.n_rows / (self.n_rows + len(labels))
         self.stacker.curvature, self.curvatures = (
             kept * self.stacker.curvature,
@@ -68,7 +69,7 @@ class Calibration(Part, kind="calibration"):
         self._rescale(evidence[some], labels[some], weights[some], among_all)
         n_batches = min(-(-len(labels) // _BATCH), _MOST_BATCHES)
         for first in range(n_batches):
-            batch = slice(first, None, n_batches)  # every class has its share, also in sorted rows
+            batch = slice(first, None, n_batches)  # strided, to mix the classes of sorted rows
             truth = labels[batch, None] == np.arange(len(priors))
             self._step_slopes(evidence[batch], truth, weights[batch], among_all)
             self._step_offsets(evidence[batch], truth, weights[batch], shares)
@@ -76,12 +77,12 @@ class Calibration(Part, kind="calibration"):
     def _rescale(
         self, evidence: np.ndarray, labels: np.ndarray, weights: np.ndarray, priors: np.ndarray
     ) -> None:
-        """A line search along the slopes, since Newton steps crawl where answers are saturated."""
+        """Scale all slopes by a line search, since Newton steps are slow on a saturated softmax."""
         trust, rows = self.stacker.trust, np.arange(len(labels))
         fixed = self.offsets + np.log(priors)
         weighed = self.stacker.mix(self._pieces(evidence)) - self.offsets
         losses = [-weights @ log_softmax(fixed + f * weighed, 1)[rows, labels] for f in _FACTORS]
-        # What the earlier lessons' rows would lose, and a weak prior for where there were none.
+        # Add a quadratic estimate of the loss on earlier rows, and a weak prior against any change.
         earlier = (_FACTORS - 1) ** 2 * (trust @ self.stacker.curvature @ trust)
         costs = np.array(losses) + (earlier + np.log(_FACTORS) ** 2) / 2
         self.stacker.trust = trust * _FACTORS[costs.argmin()]
@@ -91,8 +92,8 @@ class Calibration(Part, kind="calibration"):
     ) -> None:
         scores = self.scores(evidence, priors)
         self.stacker.learn(_HEAD.slopes(self._pieces(evidence), scores, truth), weights)
-        # A class that explains a row better must never lose by it, so go to the nearest slopes that
-        # are not negative, as the curvature measures distance.
+        # A negative slope would penalise a class for explaining a row well. So project onto the
+        # non-negative slopes, with the curvature as the metric.
         trust, curvature = self.stacker.trust, self.stacker.curvature
         if trust.min() < 0:
             root = np.linalg.cholesky(curvature + np.diag(1 + 1e-6 * curvature.diagonal())).T

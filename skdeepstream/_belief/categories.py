@@ -1,4 +1,4 @@
-"""The codes of categories and times, which come after those of the numbers. All on the host."""
+"""Encoding categories and times, on the host. Their codes follow those of the numbers."""
 
 import numpy as np
 
@@ -8,38 +8,40 @@ from .._state.parts import Part
 from .settings import Settings
 from .tallies import Tallies, places_among
 
-_MOST_IN_COLUMN, _MOST_IN_ALL = 64, 1024  # categories with a code
-_COMMON = 0.01  # of some class's rows, at which a category gets a code
+_MOST_IN_COLUMN, _MOST_IN_ALL = 64, 1024  # the most categories that have a code
+_COMMON = 0.01  # a category gets a code once it makes up this share of some class's rows
 _TENURE = 4  # it keeps its code until it is this many times rarer
 _DAY = 86_400
 _PRECISIONS = np.array([_DAY, 3600, 60, 1])  # seconds
 _VALUE_MASK = 2 ** (63 - COLUMN_BITS) - 1
-# The two categories of a column of numbers that has gaps. The first is one of any other column too.
+# A numeric column with missing values is also counted as these two categories. Columns of
+# categories and times use only the first.
 MISSING, _PRESENT = _VALUE_MASK - 1, _VALUE_MASK - 2
 
 
 def as_keys(values: np.ndarray, columns: np.ndarray | int) -> np.ndarray:
-    """Whole numbers of ``columns`` as keys, which are -1 where a value is missing."""
+    """Combine whole ``values`` with their ``columns`` into keys; -1 where a value is missing."""
     present = values == values
     whole = np.where(present, values, 0).astype(np.int64) & _VALUE_MASK
     return np.where(present, whole << COLUMN_BITS | columns, -1)
 
 
 class CategoryCoder(Part, kind="category_coder"):
-    """A time has the waves of the calendar as codes, and a common category has one of its own.
+    """Encodes a time as sines and cosines ("waves"), and a common category as a one-hot code.
 
-    Every category is tallied, common or not. So are a time's hour, day, month and date, and whether
-    a cell is missing.
+    It also counts, for each class, every category whether common or not, each time's hour, day,
+    month and date, and the missing cells.
     """
 
     def __init__(self) -> None:
         none = np.zeros(0, np.int64)
-        self.columns = self.time_columns = none  # of categories, and of times
-        self.gap_columns = none  # that have had a missing value
+        self.columns = self.time_columns = none  # the columns of categories, and of times
+        self.gap_columns = none  # the columns that have had a missing value
         self.tallies = Tallies()
-        self.coded = none  # keys, ascending
+        self.coded = none  # the keys of the categories that have a code, in ascending order
         self.waved = none  # the columns of times that have had a value
-        self.precisions: dict[str, int] = {}  # seconds that divide all times of such a column, or 0
+        # For each of those, the largest unit in seconds that divides all its times, or 0.
+        self.precisions: dict[str, int] = {}
 
     def reindexed(self, axis: str, sources: np.ndarray) -> bool:
         if axis == "class":
@@ -64,7 +66,7 @@ class CategoryCoder(Part, kind="category_coder"):
 
     @property
     def names(self) -> np.ndarray:
-        """A number for each code that says what it stands for. Those of waves are negative."""
+        """An id for each code: a category's key, or a negative number for a wave."""
         waves = np.arange(-calendar.N_WAVES, 0) << COLUMN_BITS | self.waved[:, None]
         return np.append(waves, self.coded)
 
@@ -102,11 +104,11 @@ class CategoryCoder(Part, kind="category_coder"):
         return codes
 
     def evidence(self, X: np.ndarray) -> np.ndarray | float:
-        """What the tallies say for each class, of shape (rows, classes); 0 if there are none."""
+        """Naive Bayes log likelihood ratios of shape (rows, classes); 0 if nothing is counted."""
         return self.tallies.evidence(self._keys(X)) if len(self.tallies.keys) else 0.0
 
     def count_unknown(self, X: np.ndarray) -> np.ndarray:
-        """For each row, its categories that were never tallied."""
+        """For each row, the number of its categories that have never been counted."""
         keys = self.category_keys(X)
         return ((keys >= 0) & (self.tallies.slots(keys) < 0)).sum(axis=1)
 
@@ -116,7 +118,7 @@ class CategoryCoder(Part, kind="category_coder"):
     def count(
         self, X: np.ndarray, labels: np.ndarray, weights: np.ndarray, settings: Settings
     ) -> None:
-        """Add rows whose ``weights`` are 1 if usual for their class."""
+        """Count these rows' categories. A weight of 1 is the usual one for the row's class."""
         keys = self._keys(X)
         if not keys.size:
             return

@@ -18,22 +18,25 @@ from .stack import Stacks
 from .steps import Recoding, encode
 
 _SMALLEST_ERROR = 0.05  # errors are compared by their ratios, which mean little below this
-_GROWN_UP = 40  # rows, from which on a class's own errors are trusted
-# A very rare class needs more, or it would lose its credit faster than its offset could follow.
+_GROWN_UP = 40  # the rows that a class needs before its errors are used uncorrected
+# A very rare class needs more, or its correction would end before its offset had been learned.
 _RARE_SHARE, _RARE_GROWN_UP = 0.01, 400
-_CREDIT = 0.7  # of a young mean's handicap; all of it would take too many rows from old classes
+# The share of a new class's excess distance from its mean that is forgiven. With all of it, the new
+# class would win too many rows of the old classes.
+_CREDIT = 0.7
 _EVERY_ROW_COUNTS = 5  # until a class has this many rows, each is learned at once
 
 
 class ClassMemory(Memory, kind="class_memory"):
-    """The class whose network explains a row best wins it."""
+    """Assigns each row to the class whose network explains it best."""
 
     n_kinds, wants_test = len(FIRST_SLOPES), True
     _stacks: Stacks | None = None
 
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
-        # By class number. A tuple, so that no walk of the tree visits networks that never change.
+        # Indexed by class number. It is a tuple so that walks over the parts skip these immutable
+        # networks.
         self.models: tuple[ClassModel | None, ...] = ()
         self.calibration = Calibration()
         self.prevalence = Prevalence()
@@ -54,7 +57,8 @@ class ClassMemory(Memory, kind="class_memory"):
         self._weighted_priors = self._priors(weighted=True)
         sizes = np.array([model.n_distinct for model in self.models if model])
         self._youth = 1 - _maturity(sizes)
-        # The mean of n rows is 1 + 1/n times as far from the next as the true mean is.
+        # A new row's squared distance from the mean of n rows is 1 + 1/n times that from the true
+        # mean.
         self._excess = np.log1p(1 / np.maximum(sizes, _EVERY_ROW_COUNTS))
 
     def _sizes(self, weighted: bool) -> np.ndarray:
@@ -71,8 +75,11 @@ class ClassMemory(Memory, kind="class_memory"):
     def predict(
         self, X: np.ndarray, coder: Coder, n_classes: int, settings: Settings
     ) -> Prediction:
-        """A class's network needs many rows to beat its mean, so both give evidence. The tallies
-        are the third kind."""
+        """Score the classes by three kinds of evidence.
+
+        They are the error of the class's network, the distance from its mean, and the counts of
+        categories. The mean is needed because a network needs many rows to do better than it.
+        """
         assert self._stacks is not None
         filled = coder.filled(self.backend.upload(X))
         errors = self.backend.download(self._stacks.errors(filled, settings.mixture_weight))
@@ -88,24 +95,24 @@ class ClassMemory(Memory, kind="class_memory"):
         return Prediction(scores, errors[0].min(axis=1), evidence)
 
     def _shared_evidence(self, X: np.ndarray, coder: Coder) -> np.ndarray | float:
-        """Log likelihoods from what all classes keep together."""
+        """Log likelihoods from the statistics that are kept for all classes together."""
         return coder.categories.evidence(X)
 
     def _credit_young_classes(self, by_network: np.ndarray, by_mean: np.ndarray) -> None:
-        """Overwrite their evidence with what it would be if they had the others' rows."""
-        # They are credited with what the others' networks gain over their means on each row.
+        """Correct, in place, the evidence of classes that have had few rows so far."""
+        # Assume that their networks would improve on their means as the mature classes' do.
         gains = by_network - by_mean
         usual_gains = gains[:, self._youth == 0].mean(axis=1, keepdims=True)
         by_network += self._youth * (usual_gains - gains + self._excess)
         by_mean += _CREDIT * self._youth * self._excess
 
     def wants_lesson(self, waiting: np.ndarray, arrived: np.ndarray, learned: np.ndarray) -> bool:
-        """Rows that double what is known of a class make it predictable at once."""
+        """Learn early if the queue would double a class's rows, so a new class is soon known."""
         return bool((waiting >= np.where(learned < _EVERY_ROW_COUNTS, 1, learned)).any())
 
     def restart(self, labels: np.ndarray, wrong: np.ndarray) -> bool:
         if self.error_rates.explain(labels, wrong):
-            return False  # harder classes have come, but none has changed
+            return False  # the error rose only because harder classes became more common
         self.calibration.unsettle()
         self.error_rates.clear()
         return True
@@ -134,7 +141,7 @@ class ClassMemory(Memory, kind="class_memory"):
         if is_relabelled:
             self.reindexed("class", sources)
         elif len(tests) and len(self._known) > 1:
-            # A class's weight tilts the decision on purpose: calibrating under it would undo that.
+            # Class weights are meant to bias the decision, so calibration must not see them.
             labels = lesson.labels[tests]
             weights = lesson.weights[tests] / lesson.usual_weights[labels]
             priors = self._priors(weighted=False)
@@ -159,7 +166,7 @@ class ClassMemory(Memory, kind="class_memory"):
         n_rows = len(members) + (model.n_rows if model else 0)
         total = float(weights.sum()) + (model.weight if model else 0.0)
         if lesson.sources[number] == NEW:
-            model = None  # but the class keeps its prior
+            model = None  # it starts afresh, but keeps its counts and so its prior
         n_dreams = round(settings.replay_ratio * len(members))
         if model is not None and n_dreams:
             dreams = model.sample(n_dreams, coder, settings.gibbs_steps, rng)
@@ -181,7 +188,7 @@ class ClassMemory(Memory, kind="class_memory"):
     def held_out_errors(
         self, X: np.ndarray, n_held: int, coder: Coder, settings: Settings, rng: np.random.Generator
     ) -> np.ndarray:
-        """A small network knows its few rows by heart, so this trains another."""
+        """Train a separate network without the held rows, since the real one has memorised them."""
         rows = self.backend.upload(X)
         blocks = [Block.of(coder.encode(rows[:-n_held]))]
         model = ClassModel(BeliefNetwork(self.backend).learned(blocks, settings, rng), 0, 0.0)
@@ -213,7 +220,7 @@ class ClassMemory(Memory, kind="class_memory"):
 
 
 def _maturity(sizes: np.ndarray) -> np.ndarray:
-    """From 0 to 1 for each class, by its rows and those of the largest."""
+    """For each class, from 0 to 1: whether it has enough rows, relative to the largest class."""
     largest = int(sizes.max())
     needed = max(min(largest / 2, _GROWN_UP), min(_RARE_SHARE * largest, _RARE_GROWN_UP), 1)
     return np.minimum(sizes / needed, 1)

@@ -13,13 +13,17 @@ from .steps import Recoding, decode
 
 
 class ClassModel(Part, kind="class_model"):
-    """One class's network. Its mixture is in the coder's codes; its RBMs are in ``old_knots``."""
+    """One class's network.
+
+    When the coder's knots move, the mixture is converted to the new encoding. The RBMs cannot be
+    converted, so they go on using ``old_knots`` until the class next learns.
+    """
 
     on_device = ("old_knots",)
 
     def __init__(self, network: BeliefNetwork, n_rows: int, weight: float) -> None:
         self.backend, self.network = network.backend, network
-        self.n_rows, self.weight = n_rows, weight  # of all its rows so far
+        self.n_rows, self.weight = n_rows, weight  # the count and total weight of its rows
         self.old_knots: Array = None  # None if the knots have not moved since it last learned
 
     def recoded(self, recoding: Recoding, old: Coder) -> "ClassModel":
@@ -38,7 +42,10 @@ class ClassModel(Part, kind="class_model"):
         return new
 
     def of_crowds(self, fewest: int) -> "ClassModel | None":
-        """Without any part that stands for fewer rows than this, and would give them away."""
+        """A copy without any Gaussian of fewer than ``fewest`` rows, which could reveal them.
+
+        It is None if the whole class has fewer rows than that.
+        """
         if self.n_distinct < fewest:
             return None
         new = copy(self)
@@ -48,13 +55,13 @@ class ClassModel(Part, kind="class_model"):
 
     @property
     def n_distinct(self) -> int:
-        """The rows that its network has learned, not counting repeats."""
+        """The number of rows that its network has learned, not counting later passes of ``fit``."""
         return self.network.mixture.n_rows if self.network.mixture else self.n_rows
 
     def sample(
         self, n_samples: int, coder: Coder, gibbs_steps: int, rng: np.random.Generator
     ) -> Array:
-        """Decoded rows."""
+        """Generate rows, in the user's units."""
         if self.old_knots is None:
             return coder.decode(self.network.sample(n_samples, gibbs_steps, rng))
         xp = self.backend.xp

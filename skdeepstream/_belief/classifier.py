@@ -13,7 +13,7 @@ from .settings import Settings
 
 
 class NetworkClassifier(Part, kind="network_classifier"):
-    """A trained ``network``, with a perceptron that is trained here on labelled codes."""
+    """A trained ``network``, and a perceptron on top that the constructor trains on ``blocks``."""
 
     def __init__(
         self, network: BeliefNetwork, blocks: list[Block], n_classes: int, settings: Settings
@@ -32,7 +32,7 @@ class NetworkClassifier(Part, kind="network_classifier"):
     def sample(
         self, n_samples: int, gibbs_steps: int, rng: np.random.Generator
     ) -> tuple[Array, np.ndarray]:
-        """The codes and labels of ``dreams``, in one piece."""
+        """The codes and labels that ``dreams`` generates, joined into two arrays."""
         blocks = self.dreams(n_samples, gibbs_steps, rng)
         codes = self.backend.xp.concatenate([block.load() for block in blocks])
         return codes, np.concatenate([np.asarray(block.labels) for block in blocks])

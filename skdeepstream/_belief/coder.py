@@ -1,4 +1,4 @@
-"""Knots that follow the quantiles of each column."""
+"""Encoding rows for the belief networks, with bins that follow each column's quantiles."""
 
 from copy import copy
 
@@ -13,31 +13,34 @@ from .categories import CategoryCoder
 from .sentinels import lower_fences, lowest_two
 
 _LARGEST = 1e300  # differences between such values are still finite
-_TAIL = 0.02  # the bulk of a column lies between this quantile and its mirror
-_WILD = 10  # an extreme this many bulks away is not allowed to set the range
-_WILD_IF_SPARSE = 1000  # where most values are equal, the rare ones are the signal
-_MOST_PER_ROW = 4  # sketch values; or a class's first row would draw the knots to itself
-_SHARED = 6  # rows; a value that so many have gives none of them away
-_FARTHEST = 20  # ranges of its column; a value further out is no worse
+_TAIL = 0.02  # the bulk of a column lies between this quantile and 1 minus it
+_WILD = 10  # an extreme this many widths of the bulk away is an outlier, and sets no knot
+_WILD_IF_SPARSE = 1000  # the same if most values are equal, since the rare ones then matter
+_MOST_PER_ROW = 4  # sketch values used for each row, so a tiny class cannot dominate the knots
+_SHARED = 6  # a value that this many rows share does not reveal any one of them
+_FARTHEST = 20  # the cap on a value's distance from its column's range, in widths of that range
 _UNKNOWN = 0.25  # an unknown category counts as this share of a number's codes being wrong
-_TOLERANCE = 0.1  # knots stay until they are this far off, as a share of the column's code
+_TOLERANCE = 0.1  # knots are moved only if the codes would change by more than this
 
 
 def auto_bins(n_features: int) -> int:
-    """Narrow tables need resolution within a column; wide ones get it from many columns."""
+    """A narrow table needs many bins in each column. A wide one has enough inputs without them."""
     return min(max(512 // n_features, 1), 16)
 
 
 class Coder(Part, kind="coder"):
     """Turns rows in any units into codes between 0 and 1, and back.
 
-    Quantiles come from a sketch: for each class, a few values of each column, drawn independently
-    of the other columns, so that they form no row unless the class has had only a few. Its sketch
-    changes only when it arrives. The range of an absent class is thus never forgotten, while one
-    that moves is followed. A value outside the ``fences`` is a sentinel, and counts as missing,
-    as does any value in a column that has had none.
+    The quantiles come from a *sketch* for each class: a small sample of each column's values. The
+    columns are sampled independently, so the sketch holds no whole row unless the class has had
+    only a few. A class's sketch changes only when its rows arrive. So the range of an absent class
+    is never forgotten, and that of a drifting class is followed.
 
-    A column of categories has none as a number: ``categories`` codes it, and a time's waves.
+    A value outside its column's ``fences`` is a sentinel, such as -9999, and is read as missing. So
+    is every value of a column in which none has been learned yet.
+
+    A column of categories counts as missing among the numbers. ``categories`` encodes it instead,
+    and also adds the sines and cosines of times.
     """
 
     on_device = ("knots", "medians", "lowest", "highest", "fences", "sketches")
@@ -79,7 +82,7 @@ class Coder(Part, kind="coder"):
         return len(self.knots) - 1
 
     def filled(self, X: Array) -> Array:
-        """``X`` with each missing number at its column's median, and then its other codes."""
+        """``X`` with medians for missing numbers, followed by the codes of categories and times."""
         backend, xp, numbers = self.backend, self.backend.xp, self.numbers(X)
         if not self.categories.n_codes:
             return numbers
@@ -109,7 +112,7 @@ class Coder(Part, kind="coder"):
         return lowest, highest
 
     def ends(self) -> Array:
-        """The extremes, of shape (2, columns); 0 for a column with no value."""
+        """Each column's minimum and maximum, of shape (2, columns); 0 if it has had no value."""
         xp = self.backend.xp
         ends = xp.stack(self._extremes())
         return xp.where(xp.isinf(ends), 0.0, ends)
@@ -121,8 +124,11 @@ class Coder(Part, kind="coder"):
         return steps.decode(self.backend.xp, codes, self.knots)
 
     def coding_errors(self, X: np.ndarray) -> np.ndarray:
-        """What the codes of host rows cannot show, in the units of a reconstruction error: how far
-        numbers lie beyond their columns' extremes, and categories that are not known."""
+        """A penalty for each row of ``X``, on the host, for what its codes cannot express.
+
+        That is numbers outside their columns' ranges, and unknown categories. It is in the units of
+        a reconstruction error.
+        """
         backend, xp = self.backend, self.backend.xp
         values, (first, last) = self.numbers(backend.upload(X)), self.ends()
         beyond = xp.maximum(xp.maximum(first - values, values - last), 0)
@@ -132,9 +138,10 @@ class Coder(Part, kind="coder"):
         return self.n_bins * (far + _UNKNOWN * self.categories.count_unknown(X))
 
     def rounded(self, values: Array, knots: Array = None) -> Array:
-        """``values`` of each column, which are knots unless those are given, as values of no row.
+        """Round ``values`` of each column, so that none reveals a training row's exact value.
 
-        One that many rows share stays exact, since a threshold may lie on it.
+        The grid is fine relative to the ``knots``, which default to ``values``. A value that many
+        rows share stays exact, because a bin's threshold may lie on it.
         """
         xp = self.backend.xp
         n_rows = xp.zeros(values.shape)
@@ -147,9 +154,9 @@ class Coder(Part, kind="coder"):
         return xp.where(n_rows >= _SHARED, values, coarse)
 
     def by_column(self, weights: Array) -> Array:
-        """Weights on codes, as each column's effect from its lowest value to its highest.
+        """Sum weights on codes by column, giving its effect from its lowest to its highest value.
 
-        For a column of categories, the length of the weights on their codes.
+        For a column of categories, give the Euclidean norm of the weights on their codes.
         """
         backend, xp, n_steps = self.backend, self.backend.xp, self.n_bins * self.n_features
         effects = weights[:, :n_steps].reshape(len(weights), self.n_bins, -1).sum(axis=1)
@@ -161,14 +168,14 @@ class Coder(Part, kind="coder"):
         return xp.where(backend.upload(np.isin(columns, self.categories.columns)), lengths, effects)
 
     def without(self, numbers: list[int]) -> "Coder":
-        """A coder that has forgotten the values of these classes, until they are next observed."""
+        """A copy without the sketches of these classes, which start again when next observed."""
         new, keys = copy(self), {str(number) for number in numbers}
         new.sketches = {key: values for key, values in self.sketches.items() if key not in keys}
         new.counts = {key: count for key, count in self.counts.items() if key not in keys}
         return new
 
     def of_classes(self, kept: np.ndarray) -> "Coder":
-        """A coder of these classes, numbered anew, without the values of the others' rows."""
+        """A copy with only the ``kept`` classes, renumbered, and no value of the others' rows."""
         xp, new = self.backend.xp, copy(self)
         names = {str(old): str(number) for number, old in enumerate(kept.tolist())}
         new.sketches = {names[key]: each for key, each in self.sketches.items() if key in names}
@@ -178,7 +185,7 @@ class Coder(Part, kind="coder"):
         gone = xp.concatenate([nothing, *(v for k, v in self.sketches.items() if k not in names)])
 
         def purged(extremes: Array, sign: int) -> Array:
-            """They go if a sketch shows that they are, or may well be, the others'."""
+            """Replace the extremes that, by the sketches, may have come from a removed class."""
             own, others = (lowest_two(xp, nothing, sign * each)[0] for each in (staying, gone))
             theirs = (extremes[:, None] == gone).any(axis=1) | (others < own)
             return sign * lowest_two(xp, xp.where(theirs, np.inf, sign * extremes), sign * staying)
@@ -191,7 +198,7 @@ class Coder(Part, kind="coder"):
         return new
 
     def frozen(self, keep_values: bool) -> "Coder":
-        """A coder that can no longer observe."""
+        """A copy for a snapshot, without sketches. Unless ``keep_values``, it is also rounded."""
         xp, new = self.backend.xp, copy(self)
         new.sketches, new.counts = {}, {}
         if not keep_values:
@@ -203,7 +210,11 @@ class Coder(Part, kind="coder"):
         return new
 
     def before(self, later: "Coder") -> "Coder":
-        """This coder, in which a column without values stood for the median that it has later."""
+        """This coder, with the knots of each empty column set to that column's ``later`` median.
+
+        When a new column gets its first values, the earlier rows then count as having had its
+        median.
+        """
         xp, new = self.backend.xp, copy(self)
         new.knots = xp.where(self.fences[0] == np.inf, later.medians, self.knots)
         return new
@@ -211,7 +222,7 @@ class Coder(Part, kind="coder"):
     def observed(
         self, X: Array, labels: np.ndarray | None, horizon: int, rng: np.random.Generator
     ) -> "Coder":
-        """A coder whose sketches include ``X``. Its knots move only in ``refitted``."""
+        """A copy whose sketches include ``X``. The knots do not move until ``refitted``."""
         xp, upload = self.backend.xp, self.backend.upload
         new = copy(self)
         new.sketches, new.counts = dict(self.sketches), dict(self.counts)
@@ -224,7 +235,7 @@ class Coder(Part, kind="coder"):
         for number in np.unique(labels):
             key, members = str(number), np.flatnonzero(labels == number)
             count = min(self.counts.get(key, 0), horizon) + len(members)
-            # One number picks both a row and, by its sign, whether that row replaces the old value.
+            # Reservoir sampling: each draw picks a new row, or is negative to keep the old value.
             draws = rng.integers(len(members) - count, len(members), shape)
             picks = upload(np.where(draws < 0, draws % len(members) - len(members), draws))
             rows = upload(members).take(picks % len(members))
@@ -236,7 +247,7 @@ class Coder(Part, kind="coder"):
         return new
 
     def refitted(self) -> tuple["Coder", Array]:
-        """A coder whose knots fit its sketches, and whether any moved (a device value)."""
+        """A copy whose knots fit its sketches, and whether any knot moved (a device value)."""
         xp = self.backend.xp
         new = copy(self)
         below = lower_fences(xp, self.lowest, self.highest)
@@ -265,7 +276,7 @@ class Coder(Part, kind="coder"):
         return new, stale.any()
 
     def _quantiles(self, levels: np.ndarray) -> Array:
-        """Of shape (levels, columns), over all classes alike; 0 for a column with no value yet."""
+        """Quantiles of the pooled sketches, of shape (levels, columns); 0 for an empty column."""
         xp = self.backend.xp
         pooled = xp.concatenate(
             [values[: _MOST_PER_ROW * self.counts[key]] for key, values in self.sketches.items()]
@@ -277,7 +288,7 @@ class Coder(Part, kind="coder"):
         return xp.where(xp.isnan(values), 0.0, values)
 
     def _shift(self, knots: Array, others: Array) -> Array:
-        """For each column, how far ``others`` lie from ``knots``, in the code that those define."""
+        """For each column, how far ``others`` lie from ``knots``, measured in codes."""
         xp = self.backend.xp
         change = steps.encode(xp, others, knots) - steps.encode(xp, knots, knots)
         inside = abs(change.reshape(len(knots), self.n_bins, -1).mean(axis=1)).max(axis=0)

@@ -10,12 +10,12 @@ from .settings import Settings
 RATE_CANDIDATES = (1.0, 0.99, 1.01)
 LARGEST_RATE_FACTOR = 10.0  # left alone, the adaptive rate can grow without limit
 _SMALLEST_RATE_FACTOR = 1e-3
-# Gradients are bounded because activations are. Under this rate, so are the weights.
+# The gradients are bounded, because the activations are. So a cap on the rate keeps weights finite.
 _LARGEST_RATE = 1e6
 
 
 class ContrastiveDivergence:
-    """The buffers for steps on batches of one size."""
+    """Computes CD-1 steps on batches of one size, and holds the buffers for them."""
 
     def __init__(self, rbm: RBM, n_rows: int, sample_visible: bool) -> None:
         xp = rbm.backend.xp
@@ -27,7 +27,7 @@ class ContrastiveDivergence:
         self.change = rbm.zeros_like()
 
     def run_chain(self, rows: Array, batch: Array, rng: np.random.Generator) -> None:
-        """Fill both phases: ``rows[batch]``, and one Gibbs step away from them."""
+        """Fill the data phase with ``rows[batch]``, and the model phase by one Gibbs step."""
         rbm, n, backend = self.rbm, self.n_rows, self.rbm.backend
         data, fantasy, states = self.visible[:n], self.visible[n:], self.hidden[n:]
         backend.gather(rows, batch, data)
@@ -100,7 +100,10 @@ def trained(rbm: RBM, blocks: list[Block], settings: Settings, rng: np.random.Ge
 
 
 def _annealing(epoch: int, n_epochs: int) -> float:
-    """Short last steps remove the noise that averaging would, without a second set of weights."""
+    """The factor on the learning rate, which falls linearly over the second half of the epochs.
+
+    Small final steps reduce noise as weight averaging would, without a second copy of the weights.
+    """
     return min(1.0, 2 * (n_epochs - epoch - 0.5) / n_epochs)
 
 
@@ -111,7 +114,7 @@ def _batches(n_rows: int, batch_size: int, rng: np.random.Generator) -> np.ndarr
 
 
 def _adapt_rate(chain: ContrastiveDivergence, shares: np.ndarray) -> None:
-    """Rescale the pending change, and the rate, by the candidate that the next batch likes best."""
+    """Scale the pending step and the rate by the factor that is best on the next batch."""
     rbm = chain.rbm
     best = RATE_CANDIDATES[int(np.argmax(chain.likelihood_gains(RATE_CANDIDATES, shares)))]
     if best != 1 and _SMALLEST_RATE_FACTOR <= rbm.rate_factor * best <= LARGEST_RATE_FACTOR:

@@ -1,4 +1,4 @@
-"""Real categories and times for generated rows, whose codes are only probabilities."""
+"""Sampling actual categories and times for generated rows, whose codes are only probabilities."""
 
 import numpy as np
 
@@ -9,8 +9,8 @@ from .tallies import places_among
 
 _HOUR, _WEEK = 3600, 7 * 86_400
 _HOURS = np.arange(0.0, _WEEK, _HOUR)[:, None]
-_HOUR_OF_WEEK = 2  # among the calendar's parts
-_WAVE_VARIANCE = 0.1  # of a generated wave's code about that of its hour
+_HOUR_OF_WEEK = 2  # its index in ``calendar.parts``
+_WAVE_VARIANCE = 0.1  # the assumed variance of a generated wave around its true value
 
 
 def drawn(
@@ -20,9 +20,10 @@ def drawn(
     ends: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Decoded ``rows`` of classes ``numbers`` in the user's columns, whose ranges are ``ends``.
+    """Turn decoded ``rows``, of the classes ``numbers``, into the user's columns.
 
-    A category is its key without the column. A class gets only what it has had, or else NaN.
+    ``ends`` holds each column's range. A category is returned as its key without the column's bits.
+    A class gets only the categories that it has had, or NaN if it has had none.
     """
     values, codes = np.split(rows, [ends.shape[1]], axis=1)
     waves, shares = np.split(codes, [coder.n_waves], axis=1)
@@ -52,7 +53,11 @@ def drawn(
 def _categories(
     shares: np.ndarray, places: np.ndarray, counts: np.ndarray, rng: np.random.Generator
 ) -> np.ndarray:
-    """A category with a code comes as the row's ``shares`` say, and any other by its count."""
+    """Draw one category for each row.
+
+    A category that has a code is drawn by the row's generated ``shares``, and a rare one by its
+    count.
+    """
     coded, rare = np.flatnonzero(places >= 0), np.flatnonzero(places < 0)
     picks = np.zeros(len(shares), np.int64)
     if len(coded):
@@ -70,7 +75,10 @@ def _times(
     ends: np.ndarray,
     rng: np.random.Generator,
 ) -> np.ndarray:
-    """Each instant moves to the nearest hour of the week like its waves, by the hours' counts."""
+    """Draw an hour of the week for each instant, and move it to the nearest such hour.
+
+    An hour is likelier if it matches the row's generated ``waves``, and if its count is high.
+    """
     if not counts.any():
         return instants
     own = calendar.waves(_HOURS)
@@ -89,6 +97,6 @@ def _times(
 
 
 def _choices(odds: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """One column for each row, in proportion to its odds."""
+    """Draw one column index for each row, with chances in proportion to that row's ``odds``."""
     totals = odds.cumsum(axis=1)
     return (totals[:, :-1] <= rng.random((len(odds), 1)) * totals[:, -1:]).sum(axis=1)

@@ -19,7 +19,7 @@ class IRprop:
         self.last_loss = math.inf
 
     def step(self, weights: Array, gradient: Array, loss: Array) -> None:
-        """Move ``weights`` downhill. Only iRprop⁺ waits for ``loss``, a device value."""
+        """Move ``weights`` downhill. Only iRprop⁺ reads ``loss`` back from the device."""
         rose = False
         if self.backtrack:
             current = float(self.backend.download(loss))

@@ -1,4 +1,4 @@
-"""What the Adaptive DBN asks of the memory that stands in for old rows."""
+"""The interface of the Adaptive DBN's memory, the generative model that replaces old rows."""
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
@@ -14,70 +14,71 @@ from .settings import Settings
 
 
 class Prediction(NamedTuple):
-    """On the host, and in float32."""
+    """A memory's prediction for some rows, as float32 arrays on the host."""
 
-    scores: np.ndarray  # whose softmax is the probabilities: (rows, classes)
-    errors: np.ndarray  # of reconstruction, one a row
-    evidence: np.ndarray  # what the memory wants back in its lesson: (rows, kinds, classes)
+    scores: np.ndarray  # logits, of shape (rows, classes)
+    errors: np.ndarray  # each row's reconstruction error
+    evidence: np.ndarray  # (rows, kinds, classes); it is passed back in the ``Lesson``
 
 
 @dataclass(frozen=True)
 class Lesson:
-    """Rows to learn, and how the memory fared on them first."""
+    """Rows to learn, with what the memory predicted for them beforehand."""
 
     values: np.ndarray
     codes: Array  # on the device
     labels: np.ndarray
     weights: np.ndarray
     is_new: np.ndarray  # False for a row that an earlier pass of fit has taught
-    is_test: np.ndarray  # new, not light, and of a class that the memory knew
+    is_test: np.ndarray  # a fair test: new, of ordinary weight, and of a class already known
     evidence: np.ndarray
     # For each class:
     usual_weights: np.ndarray
-    sources: np.ndarray  # the class whose past it has from now on, or ``NEW`` if it starts anew
+    sources: np.ndarray  # the class whose model it continues, or ``NEW`` if it starts afresh
 
 
 class Memory(Part, ABC):
     """A generative classifier of codes. Its networks are replaced, and never changed."""
 
-    n_kinds = 0  # of evidence
-    wants_test = False  # whether to hold back some of its first rows, and be tested on them
+    n_kinds = 0  # the number of kinds of evidence in a prediction
+    wants_test = False  # whether some of its first rows should be held out to calibrate it
 
     @abstractmethod
     def __init__(self, backend: Backend) -> None:
-        """A memory of nothing."""
+        """Make an empty memory."""
 
     def prepare(self, coder: Coder) -> None:
-        """Make what speeds up ``predict``, after any change."""
+        """Rebuild whatever ``predict`` caches. It is called after every change."""
 
     @abstractmethod
     def predict(
         self, X: np.ndarray, coder: Coder, n_classes: int, settings: Settings
     ) -> Prediction:
-        """Changes nothing."""
+        """Score the rows, without changing the memory."""
 
     @abstractmethod
     def wants_lesson(self, waiting: np.ndarray, arrived: np.ndarray, learned: np.ndarray) -> bool:
         """Whether to learn rows before their chunk is full.
 
-        Each argument counts rows by class. Those that ``arrived`` in one call are also ``waiting``.
+        Each argument counts rows by class. ``waiting`` includes those that ``arrived`` in this
+        call.
         """
 
     def restart(self, labels: np.ndarray, wrong: np.ndarray) -> bool:
-        """Get ready to have classes replaced, if these misses call for that. Says if they do."""
+        """Whether these errors call for learning classes afresh. If so, it prepares for that."""
         return False
 
     def relabel(self, labels: np.ndarray, guesses: np.ndarray, sources: np.ndarray) -> np.ndarray:
-        """The next lesson's ``sources``, amended if these test rows show that labels have moved."""
+        """The next lesson's ``sources``, changed if these test rows show that labels swapped."""
         return sources
 
     @abstractmethod
     def rearrange(self, rearrangement: Rearrangement) -> None:
-        """Follow codes that have come or gone."""
+        """Adapt the networks to codes that have been added or removed."""
 
     @abstractmethod
     def recode(self, old: Coder, new: Coder) -> None:
-        """Follow knots that have moved."""
+        """Adapt the networks to knots that have moved."""
 
     @abstractmethod
     def learn(
@@ -85,7 +86,7 @@ class Memory(Part, ABC):
     ) -> None: ...
 
     def forget(self, kept: np.ndarray, settings: Settings, rng: np.random.Generator) -> None:
-        """Do what ``reindex`` cannot, just before it keeps only these classes."""
+        """Erase the other classes from any state that ``reindex``, which comes next, cannot."""
 
     def freeze(self) -> None:
         """Drop what only learning needs."""
@@ -96,14 +97,16 @@ class Memory(Part, ABC):
 
     @abstractmethod
     def drop_rare(self, fewest: int) -> list[int]:
-        """Erase what stands for fewer rows than this. Returns the classes that are thereby lost."""
+        """Erase whatever represents fewer than ``fewest`` rows. Returns the classes so lost."""
 
     @abstractmethod
     def held_out_errors(
         self, X: np.ndarray, n_held: int, coder: Coder, settings: Settings, rng: np.random.Generator
     ) -> np.ndarray:
-        """It has just learned ``X``, a class's first rows. About what the errors of the last
-        ``n_held`` would have been, had it learned only the others."""
+        """Estimate the errors of the last ``n_held`` rows of ``X``, had they not been learned.
+
+        ``X`` holds the first rows of a class, which the memory has just learned.
+        """
 
     @abstractmethod
     def sample(
@@ -114,7 +117,7 @@ class Memory(Part, ABC):
         gibbs_steps: int,
         rng: np.random.Generator,
     ) -> tuple[Array, np.ndarray]:
-        """Decoded rows, and their class numbers: those ``wanted``, if given."""
+        """Generate decoded rows with their class numbers, which are ``wanted`` if that is given."""
 
     @abstractmethod
     def first_weights(self) -> Array:
@@ -122,6 +125,6 @@ class Memory(Part, ABC):
 
 
 def in_wanted_order(rows: Array, wanted: np.ndarray, coder: Coder) -> Array:
-    """Rows that were made class by class, in the order of ``wanted``."""
+    """Reorder rows that were generated class by class, to match the classes in ``wanted``."""
     places = np.argsort(np.argsort(wanted, kind="stable"))
     return rows.take(coder.backend.upload(places), axis=0)

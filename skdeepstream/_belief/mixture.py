@@ -11,11 +11,11 @@ from .rearrangement import Rearrangement
 from .settings import Settings
 from .steps import Recoding
 
-NOISE = 0.05  # the variance of a code, off a component's axes
-_ASSIGNMENT_NOISE = 2.0  # larger, or a wide component would take every row
+NOISE = 0.05  # the isotropic variance that each component has beside its principal axes
+_ASSIGNMENT_NOISE = 2.0  # used in EM. With less, a wide component would take every row.
 _SHARPNESS = 16  # a component 1/16 further away than the nearest gets 1/e of its share of a row
 _ROWS_PER_COMPONENT = 20
-_STARVED = 0.05  # a component with less than this of an equal share is put to other use
+_STARVED = 0.05  # a component with less than this fraction of an equal share is recycled
 _SHIFT = 0.02  # added to every variance while iterating, so that unused axes stay defined
 _AXIS_UNIT = 32_000
 _HALF_MEAN = (2 / np.pi) ** 0.5  # the mean of one half of a standard Gaussian
@@ -24,8 +24,8 @@ _HALF_MEAN = (2 / np.pi) ** 0.5  # the mean of one half of a standard Gaussian
 class Mixture(Part, kind="mixture"):
     """Each component is a mean and a few principal axes, in ascending order of variance.
 
-    It starts as one component and splits the widest as rows arrive. Every update has shapes that
-    the host knows, so a GPU never has to report back.
+    It starts as one component, and splits the widest as rows arrive. The arrays' shapes never
+    depend on values on the device, so an update does not have to wait for a GPU.
     """
 
     on_device = ("shares", "means", "packed_axes", "variances")
@@ -39,13 +39,13 @@ class Mixture(Part, kind="mixture"):
         backend.gaussian(rng, directions)
         self.principal_axes, lengths = self._orthonormal(directions)
         self.variances = xp.zeros_like(lengths)
-        self.n_rows = 0  # distinct rows, which decide how many components can be afforded
+        self.n_rows = 0  # the distinct rows so far, which limit the number of components
         self.n_recent = 0  # rows that are not yet forgotten
         self.row_weight = 0.0  # their mean weight
 
     @property
     def principal_axes(self) -> Array:
-        """Of shape (components, rank, codes). Unit vectors lose nothing in 16-bit integers."""
+        """Of shape (components, rank, codes). They are stored as int16, which is precise enough."""
         axes = self.packed_axes.astype(np.float32)
         axes *= 1 / _AXIS_UNIT
         return axes
@@ -77,7 +77,7 @@ class Mixture(Part, kind="mixture"):
     ) -> "Mixture":
         """This mixture after a step of online EM, on rows of which ``n_fresh`` are new to it."""
         n_old, n_new = min(self.n_recent, settings.horizon), len(codes)
-        # Early rows were assigned by a poorer model, so they fade even before the horizon.
+        # Earlier rows were assigned by a less trained mixture, so they are discounted at once.
         old_weight = self.row_weight * n_old * n_old / (n_old + n_new)
         novelty = float(1 / (1 + old_weight / weights.sum()))
         shares = self.backend.upload(as_shares(weights))
@@ -100,7 +100,7 @@ class Mixture(Part, kind="mixture"):
         spread = moved.reshape(axes.shape) * xp.sqrt(self.variances)[:, :, None]
         new = copy(self)
         new.means = recoding.points(self.means)
-        # A trace of the old axes stands in for those that the new knots flatten.
+        # Add a little of the old axes, in case the new knots collapse an axis to zero.
         new.principal_axes, deviations = self._orthonormal(spread + 1e-3 * axes)
         new.variances = deviations * deviations
         return new
@@ -112,13 +112,13 @@ class Mixture(Part, kind="mixture"):
         return new
 
     def of_crowds(self, fewest: int) -> "Mixture":
-        """Without the components that stand for fewer rows than this, but for the largest."""
+        """A copy without the components of fewer than ``fewest`` rows. The largest always stays."""
         rows = self.backend.download(self.shares) * min(self.n_rows, self.n_recent)
         kept = np.flatnonzero(rows >= min(fewest, rows.max()))
         return self._split(self.backend.upload(kept), self.backend.xp.zeros(len(kept), np.float32))
 
     def _coordinates(self, codes: Array, means: Array, axes: Array) -> Array:
-        """Of shape (rows, components, rank)."""
+        """Each row's position along each component's axes, of shape (rows, components, rank)."""
         flat = self.backend.matmul(codes, axes.reshape(-1, axes.shape[2]).T)
         flat -= self.backend.xp.matmul(axes, means[:, :, None]).reshape(-1)
         return flat.reshape(len(codes), *axes.shape[:2])
@@ -143,9 +143,10 @@ class Mixture(Part, kind="mixture"):
         return logits
 
     def _absorbed(self, codes: Array, shares: Array, novelty: float, n_iter: int) -> "Mixture":
-        """Blend each component's covariance with that of its rows, and find the leading axes.
+        """Blend each component's covariance with that of its new rows, and find the leading axes.
 
-        The blend is never formed: subspace iteration needs only its product with the axes.
+        ``novelty`` is the new rows' share of the blend. The covariance matrix is never formed,
+        because subspace iteration needs only its product with the axes.
         """
         xp, matmul = self.backend.xp, self.backend.matmul
         axes = self.principal_axes
@@ -193,7 +194,7 @@ class Mixture(Part, kind="mixture"):
         return self._split(xp.concatenate([numbers, parents]), sides)
 
     def _recycled(self) -> "Mixture":
-        """If a component has starved, give its place to one half of the widest."""
+        """If a component has almost no rows, replace it by splitting the widest one."""
         xp = self.backend.xp
         numbers = xp.arange(len(self.shares))
         starved = self.shares < _STARVED / len(self.shares)
@@ -204,7 +205,11 @@ class Mixture(Part, kind="mixture"):
         return self._split(xp.where(is_child, parent, numbers), sides)
 
     def _split(self, sources: Array, sides: Array) -> "Mixture":
-        """Copy components: whole where ``sides`` is 0, and one half along the main axis at ±1."""
+        """Copy the components ``sources``.
+
+        Where ``sides`` is 0, a component is copied whole. Where it is ±1, the copy is the half on
+        that side of the mean, along the main axis.
+        """
         xp = self.backend.xp
         new = copy(self)
         new.packed_axes = self.packed_axes.take(sources, axis=0)

@@ -24,7 +24,7 @@ class BeliefNetwork(Part, kind="belief_network"):
         self.backend = backend
         self.layers: list[RBM] = []
         self.mixture: Mixture | None = None
-        self.binary = False  # whether it was trained to generate states, or their probabilities
+        self.binary = False  # whether it generates binary states, and not their probabilities
 
     def learned(
         self,
@@ -35,7 +35,7 @@ class BeliefNetwork(Part, kind="belief_network"):
     ) -> "BeliefNetwork":
         """This network after greedy training, layer by layer.
 
-        ``n_fresh`` says how many rows of a single block were never seen before, if not all.
+        ``n_fresh`` is the number of rows not seen before, for a single block. None means all.
         """
         new = BeliefNetwork(self.backend)
         new.binary = settings.sample_visible
@@ -46,7 +46,7 @@ class BeliefNetwork(Part, kind="belief_network"):
             else:
                 shares = self.backend.upload(as_shares(blocks[0].weights))
                 mean = self.backend.matmul(shares[None], blocks[0].load())[0]
-                mean += (0.5 - mean) / (len(shares) + 1)  # a few rows prove little
+                mean += (0.5 - mean) / (len(shares) + 1)  # shrink the mean of a few rows to 0.5
                 start = RBM.around(self.backend, mean, width, settings.init_scale, rng)
             new.layers.append(trained(start, blocks, settings, rng))
             blocks = [block.through(new.layers[-1].up) for block in blocks]
@@ -67,7 +67,7 @@ class BeliefNetwork(Part, kind="belief_network"):
         return mixture
 
     def with_mixture_recoded(self, recoding: Recoding) -> "BeliefNetwork":
-        """Follow a change of knots. The RBMs cannot be converted: they adapt as they next learn."""
+        """A copy with its mixture converted to new knots. The RBMs adapt when they next learn."""
         new = copy(self)
         new.mixture = self.mixture and self.mixture.recoded(recoding)
         return new
@@ -85,7 +85,7 @@ class BeliefNetwork(Part, kind="belief_network"):
         return codes
 
     def precisely_up(self, codes: Array) -> Array:
-        """``up`` in float64, where a row's last digits do not depend on its place in the call."""
+        """``up`` in float64, so that rounding does not depend on a row's position in the call."""
         for layer in self.layers:
             codes = precise_layer(self.backend, codes, layer.weights, layer.hidden_bias)
         return codes
@@ -105,7 +105,7 @@ class BeliefNetwork(Part, kind="belief_network"):
     ) -> Array:
         """Gibbs sampling in the top RBM, then one pass down.
 
-        ``recoding`` leads from the mixture's codes to those of the RBMs, if they differ.
+        ``recoding`` converts the mixture's codes to those of the RBMs, if they differ.
         """
         backend, top = self.backend, self.layers[-1]
         blocks = []
@@ -128,7 +128,7 @@ class BeliefNetwork(Part, kind="belief_network"):
         return backend.xp.concatenate(blocks)
 
     def dreams(self, n_samples: int, gibbs_steps: int, rng: np.random.Generator) -> list[Block]:
-        """Samples as blocks of nearly equal size, to train another network on."""
+        """Generate samples to train another network on, in blocks of nearly equal size."""
         parts = np.array_split(np.arange(n_samples), -(-n_samples // SAMPLE_BLOCK))
         return [Block.of(self.sample(len(part), gibbs_steps, rng)) for part in parts]
 
@@ -142,6 +142,6 @@ def precise_layer(
 
 
 def squared_errors(backend: Backend, reconstruction: Array, codes: Array) -> Array:
-    """The paper's reconstruction error (Eq. 1), one term a row. Spoils ``reconstruction``."""
+    """Each row's term of the paper's Equation 1. It overwrites ``reconstruction``."""
     reconstruction -= codes
     return backend.xp.einsum("ij,ij->i", reconstruction, reconstruction)

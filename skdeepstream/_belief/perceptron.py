@@ -13,9 +13,9 @@ from .irprop import IRprop
 from .network import BeliefNetwork, precise_layer
 from .settings import Settings
 
-_HELD_OUT = 5  # one row in this many
+_HELD_OUT = 5  # early stopping holds out one row in this many
 _FEWEST_HELD_OUT = 20
-_TOLERANCE = 0.01  # a held-out squared error this near to the least is as good
+_TOLERANCE = 0.01  # a held-out squared error this close to the lowest counts as equally good
 
 
 class Perceptron(Part, kind="perceptron"):
@@ -33,8 +33,8 @@ class Perceptron(Part, kind="perceptron"):
         top = network.layers[-1].n_hidden
         self.sizes = [*(layer.n_visible for layer in copied), top, n_classes]
         parts = [part for rbm in copied for part in (rbm.weights.reshape(-1), rbm.hidden_bias)]
-        # Logistic outputs start at an equal share: from one half, many classes would push every
-        # weight down at once, into saturation.
+        # Start each logistic output at 1 / n_classes. If many outputs started at one half, the
+        # first steps would push all weights down together, and saturate the units.
         output_bias = xp.full(n_classes, -np.log(max(n_classes - 1, 1)), np.float32)
         self.parameters = xp.concatenate(
             [*parts, xp.zeros(n_classes * top, np.float32), output_bias]
@@ -122,7 +122,7 @@ class Perceptron(Part, kind="perceptron"):
             return
         n_best = self._best_n_steps(blocks, weights, held, settings)
         best = self.parameters.copy()
-        # The host does not know ``n_best``, so it takes all the steps.
+        # Reading ``n_best`` would wait for the device, so take all steps and keep the right one.
         for n_steps, _ in enumerate(self._steps(blocks, weights, settings), 1):
             best = xp.where(n_best >= n_steps, self.parameters, best)
         self.parameters = best
@@ -130,7 +130,7 @@ class Perceptron(Part, kind="perceptron"):
     def _best_n_steps(
         self, blocks: list[Block], weights: np.ndarray, held: np.ndarray, settings: Settings
     ) -> Array:
-        """Rehearse without the ``held`` rows, and find the last step that does them no harm."""
+        """Train a copy without the ``held`` rows, and find the last step before it overfits."""
         xp, rehearsal = self.backend.xp, copy(self)
         rehearsal.parameters = self.parameters.copy()
         shares = self.backend.upload(as_shares(weights * held))
@@ -142,7 +142,7 @@ class Perceptron(Part, kind="perceptron"):
     def _steps(
         self, blocks: list[Block], weights: np.ndarray, settings: Settings
     ) -> Iterator[Array]:
-        """Take the steps of iRprop. After each, give the rows' squared errors before it."""
+        """Take the steps of iRprop. After each, yield the rows' squared errors before that step."""
         backend, xp = self.backend, self.backend.xp
         ends = np.cumsum([len(block.weights) for block in blocks]).tolist()
         spans = [slice(*span) for span in pairwise([0, *ends])]
@@ -165,7 +165,7 @@ class Perceptron(Part, kind="perceptron"):
 
 
 def _held_out(labels: np.ndarray) -> np.ndarray:
-    """The same share of every class, but none of its first rows."""
+    """Mark every fifth row of each class, so that a very small class keeps all its rows."""
     order = np.argsort(labels, kind="stable")
     ranks = np.empty(len(labels), np.int64)
     ranks[order] = np.arange(len(labels)) - np.searchsorted(labels[order], labels[order])

@@ -5,25 +5,25 @@ import numpy as np
 from .._state.parts import Part
 
 _HORIZON = 1000  # rows
-_DEVIATIONS = 2.0  # a recent count this near to the expected one is put down to chance
-_GONE = 10  # a class is absent once this many of its rows have failed to come
+_DEVIATIONS = 2.0  # a recent count within this many standard deviations of expected is chance
+_GONE = 10  # a class is absent once this many of its rows were expected, and none came
 _LOWEST_TILT = 0.25  # a class that fades away must still be recognised
 
 
 class Prevalence(Part, kind="prevalence"):
-    """``tilts`` are factors on the classes' shares of all rows. An absent class keeps its share."""
+    """Tracks ``tilts``: a factor for each class's prior. An absent class keeps its prior."""
 
     axes = dict.fromkeys(("recent", "overdue", "ages", "tilts"), ("class",))
     blanks = {"tilts": 1.0}
 
     def __init__(self) -> None:
-        self.recent = np.zeros(0)  # each class's rows, fading
-        self.overdue = np.zeros(0)  # rows that it was expected to have since its last
-        self.ages = np.zeros(0)  # rows of any class since its first
+        self.recent = np.zeros(0)  # each class's rows, with exponential decay
+        self.overdue = np.zeros(0)  # the rows expected of it since its last one
+        self.ages = np.zeros(0)  # the rows of all classes since its first one
         self.tilts = np.ones(0)
 
     def update(self, labels: np.ndarray, sizes: np.ndarray) -> None:
-        """After a lesson of ``labels``, which brought the classes' rows to ``sizes``."""
+        """Update after a lesson of ``labels``. ``sizes`` counts each class's rows so far."""
         present, firsts = np.unique(labels, return_index=True)
         self.overdue = self.overdue + len(labels) * self.recent / max(self.recent.sum(), 1)
         self.overdue[present] = 0
@@ -36,7 +36,10 @@ class Prevalence(Part, kind="prevalence"):
 
 
 def _trends(recent: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """The classes that have come lately divide their joint share as they came."""
+    """Each active class's recent share over its long-run share, among the active classes.
+
+    It is 1 where chance could explain the difference.
+    """
     trends, active = np.ones(len(sizes)), (recent >= 1) & (sizes > 0)
     if active.any():
         counts = recent[active]
@@ -48,7 +51,10 @@ def _trends(recent: np.ndarray, sizes: np.ndarray) -> np.ndarray:
 
 
 def _head_starts(ages: np.ndarray, sizes: np.ndarray) -> np.ndarray:
-    """A newcomer is not rare: its rate counts from its first row, up to that of a usual class."""
+    """Factors that raise the prior of a new class, which has few rows but need not be rare.
+
+    Its rate is measured from its first row on, and capped at that of the median class.
+    """
     rates = (sizes - np.sqrt(sizes)) / np.maximum(ages, 1)  # cautious, and 0 for a single row
     starts = np.minimum(rates * sizes.sum(), np.median(sizes[sizes > 0])) / np.maximum(sizes, 1)
     return np.where(starts > 1, starts, 0)

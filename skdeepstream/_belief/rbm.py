@@ -8,7 +8,7 @@ from .rearrangement import Rearrangement
 
 
 class RBM(Part, kind="rbm"):
-    """Binary units on both sides. Its parameters are one vector, so that a step is one kernel."""
+    """A binary RBM. All its parameters are in one vector, so that one kernel can update them."""
 
     on_device = ("parameters",)
 
@@ -19,13 +19,13 @@ class RBM(Part, kind="rbm"):
         self.n_visible, self.n_hidden = n_visible, n_hidden
         size = n_hidden * n_visible + n_visible + n_hidden
         self.parameters = backend.xp.zeros(size, np.float32) if parameters is None else parameters
-        self.rate_factor = 1.0  # what the adaptive rule has made of the initial learning rate
+        self.rate_factor = 1.0  # the adaptive learning rate, relative to the initial one
 
     @classmethod
     def around(
         cls, backend: Backend, mean: Array, n_hidden: int, scale: float, rng: np.random.Generator
     ) -> "RBM":
-        """Random weights, with biases that reproduce ``mean`` and leave hidden units undecided."""
+        """A random RBM whose biases reproduce ``mean``, with hidden probabilities of 0.5 on it."""
         xp = backend.xp
         rbm = cls(backend, len(mean), n_hidden)
         weights = rbm.weights
@@ -77,7 +77,7 @@ class RBM(Part, kind="rbm"):
         return visible
 
     def gibbs(self, hidden: Array, n_sweeps: int, rng: np.random.Generator) -> Array:
-        """Run one chain a row, from hidden probabilities to hidden probabilities, in place."""
+        """Run one Gibbs chain for each row of hidden probabilities, and overwrite that row."""
         visible = None
         for _ in range(n_sweeps):
             self.backend.bernoulli(hidden, rng, hidden)

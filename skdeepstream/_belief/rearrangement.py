@@ -1,4 +1,4 @@
-"""Codes that come and go, as categories and columns do."""
+"""Adapting networks to codes that are added or removed, as categories and columns change."""
 
 import numpy as np
 
@@ -6,13 +6,14 @@ from .._kernels import Array
 from .._state.axes import NEW, places_in
 from .coder import Coder
 
-_RAREST = 0.01  # as in a new RBM, no code starts as impossible
+_RAREST = 0.01  # the lowest initial probability of a new code, as in a new RBM
 
 
 class Rearrangement:
-    """Leads from the codes of fewer columns, or of other ``names``, to a coder's, knots aside.
+    """Maps arrays from an old layout of codes to the layout of the coder ``new``.
 
-    A code that is new has the value of a missing cell in all that was learned before.
+    The old layout may have fewer columns, or other categories. In everything learned so far, a new
+    code gets the value that a missing cell would have. Moved knots are handled by ``Recoding``.
     """
 
     def __init__(self, n_old_columns: int, old_names: np.ndarray, new: Coder) -> None:
@@ -32,7 +33,7 @@ class Rearrangement:
         self._missing, self._biases = self.backend.upload(fills.astype(np.float32))
 
     def directions(self, array: Array) -> Array:
-        """An array with the codes along its last axis, with 0 for the new ones."""
+        """Rearrange an array whose last axis is the codes, with 0 for the new ones."""
         return array.take(self._sources, axis=array.ndim - 1) * self._kept
 
     def points(self, codes: Array) -> Array:

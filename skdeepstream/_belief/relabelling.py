@@ -1,13 +1,13 @@
-"""Noticing that a label has come to mean what another label used to."""
+"""Detecting that a label has taken over the meaning of another label."""
 
 import numpy as np
 
 from .._state.parts import Part
 
 _HORIZON = 1000  # rows of a class
-_SHORTEST_RECORD = 5  # rows of a class
+_SHORTEST_RECORD = 5  # the rows that a class needs before its error rate is used
 _SMALLEST_JUMP = 0.3
-_SURPRISE = 8.0  # by Hoeffding's bound, such a jump is chance at most once in exp(8) times
+_SURPRISE = 8.0  # by Hoeffding's bound, a false alarm has a probability of at most exp(-8)
 
 
 class ErrorRates(Part, kind="error_rates"):
@@ -22,15 +22,16 @@ class ErrorRates(Part, kind="error_rates"):
         self.rows, self.misses = np.zeros((2, len(self.rows)))
 
     def explain(self, labels: np.ndarray, wrong: np.ndarray) -> bool:
-        """Whether these misses are about as many as rows of these classes have lately had."""
+        """Whether the classes' recent error rates can account for this many misses."""
         on_record = np.isin(labels, np.flatnonzero(self.rows >= _SHORTEST_RECORD))
         rates = self.misses[labels[on_record]] / self.rows[labels[on_record]]
         return bool(wrong[on_record].sum() <= rates.sum() + np.sqrt((rates * (1 - rates)).sum()))
 
     def update(self, labels: np.ndarray, guesses: np.ndarray) -> dict[int, int]:
-        """Count more rows. Returns, for each class that has taken over another's rows, that other.
+        """Count more rows. Returns ``{new label: old label}`` for labels that swapped meaning.
 
-        Both must have changed: a class that merely resembles another takes nothing from it.
+        The error rates of both classes must have jumped. A class that merely resembles another does
+        not take over its model.
         """
         old_rows, old_misses, n_classes = self.rows, self.misses, len(self.rows)
         rows = np.bincount(labels, minlength=n_classes)

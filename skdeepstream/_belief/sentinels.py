@@ -6,8 +6,8 @@ import numpy as np
 
 from .._kernels import Array
 
-_GAP = 10  # a sentinel lies this many times a column's range from its other values
-_FEWEST_COLUMNS = 2  # in one column alone, a far value may well be meant
+_GAP = 10  # a sentinel's distance from the other values is this many times their range
+_FEWEST_COLUMNS = 2  # a distant value in only one column may be a real one
 
 
 def lowest_two(xp: Any, known: Array, X: Array) -> Array:
@@ -21,7 +21,8 @@ def lowest_two(xp: Any, known: Array, X: Array) -> Array:
 def lower_fences(xp: Any, lowest: Array, highest: Array) -> Array:
     """For each column, a value between its sentinel and the rest; minus infinity if it has none.
 
-    The arguments are each column's two lowest values and two highest, from the outside in.
+    The arguments are each column's two lowest and two highest values, the most extreme first. The
+    columns vote on which value is the table's sentinel.
     """
     outer, inner = lowest[0], lowest[1]
     # The highest value may be a sentinel too.

@@ -20,14 +20,14 @@ class Settings(Part, kind="belief_settings"):
     n_components: int
     component_rank: int
     horizon: int = 5000
-    # A classifier trained by iRprop.
+    # For a classifier that is trained by iRprop:
     n_irprop_iter: int = 0
     alpha: float = 0.0
     backtrack: bool = False
     fine_tune: bool = False
     squared_error: bool = True
     early_stopping: bool = False
-    # A stream.
+    # For the Adaptive DBN:
     chunk_size: int = 1000
     max_categories: int = 65_536
     mixture_weight: float = 0.0

@@ -12,10 +12,11 @@ from .rearrangement import Rearrangement
 from .settings import Settings
 from .steps import Recoding, decode, encode
 
-_PATIENCE = 10  # blocks of samples without a wanted class, before giving up on it
-# A class comes whole if a call brings this many times its earlier rows, and this much of the usual.
+_PATIENCE = 10  # give up on a class after this many blocks of samples without it
+# A call brings "a whole class" if it has more than _GROWTH times the rows learned of that class,
+# and at least _WHOLE times the rows of an average class.
 _GROWTH, _WHOLE = 2, 0.25
-_TALLY_SLOPE = 0.5  # below 1, because the network sees the common categories too
+_TALLY_SLOPE = 0.5  # weighs the counts of categories; the network sees the common ones too
 
 
 class SingleMemory(Memory, kind="single_memory"):
@@ -24,7 +25,7 @@ class SingleMemory(Memory, kind="single_memory"):
     def __init__(self, backend: Backend) -> None:
         self.backend = backend
         self.classifier: NetworkClassifier | None = None
-        self.knots: Array = None  # those that the classifier was trained with
+        self.knots: Array = None  # the knots with which the classifier was trained
         self.row_weight = 0.0  # the mean weight of the rows that it was trained on
 
     def predict(
@@ -43,9 +44,9 @@ class SingleMemory(Memory, kind="single_memory"):
         return Prediction(scores, errors, np.zeros((len(X), 0, n_classes), np.float32))
 
     def wants_lesson(self, waiting: np.ndarray, arrived: np.ndarray, learned: np.ndarray) -> bool:
-        """Each regeneration loses something, so only a call that brings much that is new earns one.
+        """Learn early only if one call doubles the rows learned, or brings a whole class.
 
-        It must double all that is known, or bring a class whole.
+        Each regeneration loses some of the past, so a smaller call is not worth one.
         """
         usual = learned.sum() / max(np.count_nonzero(learned), 1)
         is_whole = (arrived > _GROWTH * learned) & (arrived >= _WHOLE * usual)
@@ -57,7 +58,7 @@ class SingleMemory(Memory, kind="single_memory"):
             self.knots = rearrangement.knots(self.knots)
 
     def recode(self, old: Coder, new: Coder) -> None:
-        self.knots = old.knots  # its samples are recoded instead
+        self.knots = old.knots  # the network keeps them, and its samples are converted instead
 
     def learn(
         self, lesson: Lesson, coder: Coder, settings: Settings, rng: np.random.Generator
@@ -65,7 +66,7 @@ class SingleMemory(Memory, kind="single_memory"):
         backend, xp = self.backend, self.backend.xp
         codes, labels, weights = lesson.codes, lesson.labels, lesson.weights
         if self.classifier is not None and settings.replay_ratio:
-            # A short lesson must not shrink the past to a handful of samples.
+            # Even for a few new rows, generate enough samples to represent the past.
             n_dreams = round(settings.replay_ratio * max(len(codes), settings.chunk_size))
             dreams, guesses = self.classifier.sample(max(n_dreams, 1), settings.gibbs_steps, rng)
             codes = xp.concatenate([codes, Recoding(xp, self.knots, coder.knots).points(dreams)])
@@ -78,7 +79,7 @@ class SingleMemory(Memory, kind="single_memory"):
         self.knots, self.row_weight = coder.knots.copy(), float(weights.mean())
 
     def forget(self, kept: np.ndarray, settings: Settings, rng: np.random.Generator) -> None:
-        """A regeneration from the samples of these classes, since one network holds them all."""
+        """Train a new network on samples of the ``kept`` classes, since one network holds all."""
         backend, xp = self.backend, self.backend.xp
         assert self.classifier is not None
         n_wanted = max(round(settings.replay_ratio * settings.chunk_size), settings.chunk_size)
@@ -90,7 +91,7 @@ class SingleMemory(Memory, kind="single_memory"):
             rows.append(codes.take(backend.upload(places), axis=0))
             labels = np.append(labels, kept.searchsorted(found[places]))
         codes = xp.concatenate(rows)
-        if not len(labels):  # it had lost them already, and the new network is to know nothing
+        if not len(labels):  # it generates none of them, so train on uninformative rows
             labels = np.arange(len(kept))
             codes = xp.full((len(kept), codes.shape[1]), 0.5, np.float32)
         blocks = [Block.of(codes, None, labels)]
@@ -109,7 +110,7 @@ class SingleMemory(Memory, kind="single_memory"):
     def held_out_errors(
         self, X: np.ndarray, n_held: int, coder: Coder, settings: Settings, rng: np.random.Generator
     ) -> np.ndarray:
-        """One network for all rows learns little by heart."""
+        """Use the rows' actual errors, since a network shared by all classes memorises little."""
         assert self.classifier is not None
         return self.predict(X[-n_held:], coder, self.classifier.n_classes, settings).errors
 
@@ -128,7 +129,7 @@ class SingleMemory(Memory, kind="single_memory"):
         return in_wanted_order(self._sifted(wanted, gibbs_steps, rng), wanted, coder), wanted
 
     def _sifted(self, wanted: np.ndarray, gibbs_steps: int, rng: np.random.Generator) -> Array:
-        """The network cannot be asked for a class, so generate until enough of each has come."""
+        """Sample by rejection, because the network cannot be conditioned on a class."""
         assert self.classifier is not None
         lacking, misses = np.bincount(wanted), 0
         rows, labels = [], []

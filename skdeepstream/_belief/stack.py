@@ -1,4 +1,4 @@
-"""Many classes' networks side by side, so that a few large products judge a row by all of them."""
+"""Scoring rows under all classes' networks at once, with a few large matrix products."""
 
 from collections.abc import Sequence
 from itertools import groupby
@@ -10,14 +10,14 @@ from .class_model import ClassModel
 from .mixture import NOISE, Mixture
 from .steps import Recoding, encode_rises, rises
 
-_MOST_CLASSES = 32  # in a stack; a lesson makes anew only the stacks whose classes it changed
-_BLOCK_VALUES, _FEWEST_BLOCK_ROWS = 2**19, 64  # of the codes, for all classes of a stack
+_MOST_CLASSES = 32  # in one stack, so that a lesson rebuilds only the stacks whose classes changed
+_BLOCK_VALUES, _FEWEST_BLOCK_ROWS = 2**19, 64  # the size of a block of rows scored at once
 _FEW_ROWS = 8
-_SPARSE = 0.4  # of the codes; to fetch more weights than this costs more than to read them all
+_SPARSE = 0.4  # if a larger share of the codes is non-zero, the dense product is faster
 
 
 class Stacks:
-    """All known classes. It is made from them and the knots alone, and never saved or changed."""
+    """The stacked weights of all known classes. It is an immutable cache, and is never saved."""
 
     def __init__(
         self, models: Sequence[ClassModel | None], knots: Array, earlier: "Stacks | None" = None
@@ -31,7 +31,7 @@ class Stacks:
             return number // _MOST_CLASSES, known[number].old_knots is not None, rank
 
         order = sorted(known, key=shelf)
-        # A change of knots replaces every model, so a stack of the same models is still right.
+        # Reuse a stack whose models are the same objects. Moving the knots replaces every model.
         made = {stack.models: stack for stack in earlier.stacks} if earlier else {}
         groups = [tuple(map(known.__getitem__, group)) for _, group in groupby(order, shelf)]
         self.stacks: list[_Stack] = [made.get(group) or _Stack(group, knots) for group in groups]
@@ -39,9 +39,10 @@ class Stacks:
         self.places = None if order == list(known) else self.backend.upload(np.argsort(order))
 
     def errors(self, filled: Array, mixture_weight: float) -> Array:
-        """How badly each known class explains each row, and each row's distance from its mean.
+        """Each known class's error on each row, and each row's distance from that class's mean.
 
-        Both are squares of shape (rows, classes). The second is absent if no mixture has a say.
+        Both are squared, and they are stacked in the shape (2, rows, classes). If no mixture is
+        used, there are no distances, and the first axis has length 1.
         """
         xp = self.backend.xp
         codes = encode_rises(xp, filled, *self.rises)
@@ -74,10 +75,10 @@ class _Stack:
 
 
 class _Mixtures:
-    """One product gives a row's place along every axis, and its distance from every mean.
+    """The mixtures of a stack. One product gives all projections on axes and distances to means.
 
-    Codes count from the corner nearest to the usual row. On most tables that leaves few that are
-    not 0, and a single row needs only their weights.
+    Codes are measured from the 0/1 corner that is nearest to the mean row. On most tables few of
+    them are then non-zero, so a single row needs only a few rows of the weight matrix.
     """
 
     def __init__(self, mixtures: list[Mixture]) -> None:
@@ -99,12 +100,12 @@ class _Mixtures:
             biases.append(-xp.matmul(axes, centres[start:stop, :, None]).reshape(-1))
             self.weights[:, start * self.rank : stop * self.rank] = axes.reshape(-1, len(means.T)).T
         self.biases = xp.concatenate([*biases, (centres * centres).sum(axis=1)])
-        # Each class's components; one that has fewer than the most repeats its last.
+        # The indices of each class's components, padded to equal length by repeating the last.
         members = starts + np.minimum(np.arange(sizes.max())[:, None], sizes - 1)
         self.members = self.backend.upload(members)
 
     def distances(self, codes: Array) -> Array:
-        """From each class's nearest component and from its mean, of shape (2, rows, classes)."""
+        """Squared distances to each class's nearest component and mean: (2, rows, classes)."""
         xp, codes = self.backend.xp, codes - self.corner
         products = self._products(codes)
         products += self.biases
@@ -123,7 +124,7 @@ class _Mixtures:
 
 
 class _Networks:
-    """The RBMs of classes that either all read today's knots, or all read older ones."""
+    """The RBMs of a stack. Either all its classes use the current knots, or all use older ones."""
 
     def __init__(self, models: tuple[ClassModel, ...], knots: Array) -> None:
         self.backend, xp = models[0].backend, models[0].backend.xp

@@ -52,8 +52,8 @@ class FeatureModel(Part, kind="feature_model"):
     def followed(self, X: Array, settings: Settings) -> "FeatureModel":
         """This model after the next rows of a stream.
 
-        The enhanced gradient is made of covariances, which a row or two do not have. So, after
-        the first call, rows wait until they fill a batch.
+        The enhanced gradient is computed from covariances, which need more than a row or two. So,
+        after the first call, rows are queued until they fill a batch.
         """
         rows = self.backend.xp.concatenate([self.waiting, X]) if len(self.waiting) else X
         if len(rows) < settings.batch_size and self.network.layers:

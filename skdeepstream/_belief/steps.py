@@ -1,24 +1,30 @@
-"""Real values as soft steps between knots.
+"""Encoding real values as soft steps between knots, which is a piecewise-linear encoding.
 
-Knots are float64 of shape (steps + 1, columns), ascending. Step ``s`` of a column rises from 0 to
-1 between knots ``s`` and ``s + 1``. Codes are float32 of shape (rows, steps * columns), with all
-columns' first steps first. With one step, this is scaling by the range.
-Any values beyond the knots' columns are codes already, and come last.
+Knots are float64 of shape (steps + 1, columns), in ascending order. Step ``s`` of a column rises
+from 0 to 1 between knots ``s`` and ``s + 1``. With one step, this is min-max scaling.
+
+Codes are float32 of shape (rows, steps * columns), with the first step of every column first. If an
+array has more columns than the knots do, the extra ones are already codes. They come last, and are
+passed through unchanged.
 """
 
 from typing import Any
 
 from .._kernels import Array
 
-_NARROWEST = 1e-300  # between tied knots, a step is a threshold
+_NARROWEST = 1e-300  # the width of a step between equal knots, which makes it a threshold
 _ROUNDING = 2.0**-46  # knots this close, relative to their size, differ only by rounding
 _SINGLE_ROUNDING = 2.0**-23  # how far float32 may move a value
-_WIDEST_SLACK = 1e-3  # of a column's range
-_GRID = 32  # a step spans at least this many of the values that its knots may be rounded to
+_WIDEST_SLACK = 1e-3  # the most that a threshold is moved, as a share of its column's range
+_GRID = 32  # when values are rounded, each step still spans at least this many grid points
 
 
 def rises(xp: Any, knots: Array) -> tuple[Array, Array]:
-    """Where each step starts, and its width. A threshold lies clear of its knot's rounding."""
+    """Where each step starts, and its width.
+
+    A threshold is placed just above its knot, so that rounding a value equal to the knot cannot
+    switch it on.
+    """
     starts, sizes = knots[:-1], abs(knots[:-1])
     widths, span = knots[1:] - starts, knots[-1] - knots[0]
     noise = _ROUNDING * sizes
@@ -53,7 +59,7 @@ def decode(xp: Any, codes: Array, knots: Array) -> Array:
 
 
 def rounded(xp: Any, values: Array, knots: Array) -> Array:
-    """``values`` of the knots' columns, on a grid that is fine beside the steps around each."""
+    """Round each column's ``values`` to a grid that is much finer than the steps around them."""
     widths, points = knots[1:] - knots[:-1], values[:, None]
     beyond = xp.maximum(xp.maximum(knots[:-1] - points, points - knots[1:]), 0)
     is_step = widths > _GRID * _ROUNDING * abs(knots[:-1])
@@ -69,7 +75,7 @@ class Recoding:
     def __init__(self, xp: Any, old: Array, new: Array) -> None:
         self.xp = xp
         n_bins, n_columns = len(old) - 1, old.shape[1]
-        # The step between tied knots is on just above them.
+        # A step between equal knots reaches 1 just above them.
         starts, widths = rises(xp, old)
         tops = xp.where(widths > _NARROWEST, old[1:], starts + abs(starts) * 1e-15 + 1e-290)
         corners = encode(xp, xp.concatenate([old[:1], tops]), new)
@@ -79,7 +85,7 @@ class Recoding:
         self.slopes = xp.where(same, xp.eye(n_bins, dtype=xp.float32)[:, :, None], slopes)
 
     def directions(self, changes: Array) -> Array:
-        """Differences between old codes, of shape (rows, codes), as differences of new ones."""
+        """Convert differences between old codes, of shape (rows, codes), to the new codes."""
         n_steps = len(self.offset)
         return _beside(self.xp, self._moved(changes[:, :n_steps]), changes[:, n_steps:])
 
@@ -94,7 +100,7 @@ class Recoding:
         return self.xp.ascontiguousarray(by_column.transpose(1, 2, 0)).reshape(changes.shape)
 
     def points(self, codes: Array) -> Array:
-        """Old codes as new ones."""
+        """Convert old codes to new ones."""
         moved = self.directions(codes)
         moved[:, : len(self.offset)] += self.offset
         return moved

@@ -1,4 +1,4 @@
-"""A memory with the coder that it reads, and the rows that it has yet to learn."""
+"""A memory together with its coder, and the queued rows that it has yet to learn."""
 
 from dataclasses import dataclass
 
@@ -12,17 +12,19 @@ from .memory import Lesson, Memory, Prediction
 from .rearrangement import Rearrangement
 from .settings import Settings
 
-_LIGHT = 0.1  # a row with less than this of its class's usual weight is no evidence of a change
-_ROWS_TO_PRACTISE = 10  # until then, misses on a class are no sign of drift
-_RARE = 0.05  # of an equal share; a trial would not show that such a class had been lost
-_FIRST_ROWS = 200  # a class that comes this soon after a drift is taken to be part of it
-# The fewest rows that a Gaussian and a category must stand for, in a snapshot without rows.
+_LIGHT = 0.1  # a row with less than this share of its class's usual weight is no test
+_ROWS_TO_PRACTISE = 10  # misses on a class with fewer rows than this are no sign of drift
+# A class with less than this fraction of an equal share is never restarted after a drift, because
+# it has too few rows for the trial to show whether that did harm.
+_RARE = 0.05
+_FIRST_ROWS = 200  # a class that appears within this many rows after a drift is learned afresh
+# The fewest rows that a Gaussian and a category need, to stay in a snapshot without rows.
 _FEWEST_IN_GAUSSIAN, _FEWEST_IN_CATEGORY = 3, 5
 
 
 @dataclass
 class WaitingRows(RowTable, kind="waiting_rows"):
-    """Labelled rows, with what a memory said of them."""
+    """Labelled rows, with what a memory predicted for them."""
 
     values: np.ndarray
     labels: np.ndarray
@@ -52,10 +54,10 @@ class Student(Part, kind="student"):
         self.backend, self.memory, self.coder = memory.backend, memory, coder
         self.waiting: list[WaitingRows] = []
         self.waiting_rows = np.zeros(0, np.int64)
-        self.class_rows = np.zeros(0, np.int64)  # learned, since the drift if it began at one
+        self.class_rows = np.zeros(0, np.int64)  # learned so far; for a rival, since the drift
         self.usual_weights = np.zeros(0)  # 0 for a class that it does not know
-        self.doubted = np.zeros(0, bool)  # known from before the drift, and not seen since
-        # The columns and the other codes that the memory reads.
+        self.doubted = np.zeros(0, bool)  # learned before the drift, and not seen since
+        # The layout of codes that the memory was built for.
         self.n_columns, self.code_names = coder.n_features, coder.categories.names
 
     def rebuild(self) -> None:
@@ -66,7 +68,7 @@ class Student(Part, kind="student"):
         return self._follow_codes()
 
     def _follow_codes(self) -> bool:
-        """Let the memory read the codes that the coder gives now. Says whether they had changed."""
+        """Rearrange the memory for the coder's current codes. Returns whether they had changed."""
         n_columns, names = self.coder.n_features, self.coder.categories.names
         if n_columns == self.n_columns and np.array_equal(names, self.code_names):
             return False
@@ -86,12 +88,12 @@ class Student(Part, kind="student"):
         return Prediction(*(np.zeros(shape, np.float32) for shape in shapes))
 
     def is_test(self, labels: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """The rows whose misses mean something. A class's first rows cannot be predicted."""
+        """Mark the rows that test the memory fairly: of a known class, and of ordinary weight."""
         usual = self.usual_weights[labels]
         return (usual > 0) & (weights > _LIGHT * usual)
 
     def is_practised(self, labels: np.ndarray) -> np.ndarray:
-        """The rows of classes that it ought to recognise."""
+        """Mark the rows whose class it has learned well enough to be expected to recognise."""
         return ((self.class_rows >= _ROWS_TO_PRACTISE) | self.doubted)[labels]
 
     def hold(self, rows: WaitingRows) -> None:
@@ -100,7 +102,7 @@ class Student(Part, kind="student"):
         self.waiting_rows = self.waiting_rows + counts
 
     def release(self) -> WaitingRows:
-        """The rows in waiting, of which there must be some. It no longer holds them."""
+        """Empty the queue, which must not be empty already, and return its rows."""
         rows = WaitingRows.joined(self.waiting)
         self.waiting, self.waiting_rows = [], np.zeros_like(self.waiting_rows)
         return rows
@@ -157,7 +159,7 @@ class Student(Part, kind="student"):
         self._follow_codes()
 
     def restarted(self, latest: WaitingRows) -> "Student | None":
-        """A twin that learns each class anew when it next comes, if these misses call for one."""
+        """A copy that learns each class afresh when it next comes; None if the memory declines."""
         new = shallow_copy(self)
         if not new.memory.restart(latest.labels, latest.guesses != latest.labels):
             return None
@@ -168,11 +170,11 @@ class Student(Part, kind="student"):
         return new
 
     def settle(self) -> None:
-        """Trust whatever it still knows from before the drift."""
+        """Stop doubting the classes that were learned before the drift and have not come since."""
         self.doubted = np.zeros_like(self.doubted)
 
     def forget(self, kept: np.ndarray, settings: Settings, rng: np.random.Generator) -> None:
-        """Erase all traces of the other classes that ``reindex`` would leave."""
+        """Erase the traces of all but the ``kept`` classes that ``reindex`` would not erase."""
         if self.waiting:
             rows = self.release()
             if (staying := np.isin(rows.labels, kept)).any():
@@ -192,7 +194,7 @@ class Student(Part, kind="student"):
         self.memory.freeze()
 
     def _drop_rare(self) -> None:
-        """Erase whatever stands for so few rows that it would give them away."""
+        """Erase whatever represents so few rows that it could reveal them."""
         is_kept = self.known
         is_kept[self.memory.drop_rare(_FEWEST_IN_GAUSSIAN)] = False
         has_few_rows = self.class_rows.sum() < _FEWEST_IN_GAUSSIAN and not self.doubted.any()
@@ -206,7 +208,7 @@ class Student(Part, kind="student"):
         self._follow_codes()
 
     def _clear(self) -> None:
-        """Know nothing but the columns' kinds, and keep the rows in waiting."""
+        """Forget everything except the columns' kinds and the queued rows."""
         old = self.coder
         coder = Coder(self.backend, old.n_features, old.n_bins, old.sketch_size)
         coder.categories.columns = old.categories.columns

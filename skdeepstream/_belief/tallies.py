@@ -8,13 +8,13 @@ from .._state.axes import reindex
 from .._state.parts import Part
 
 _FEWEST_PRIOR_ROWS, _MOST_PRIOR_ROWS = 1, 300
-_FLOOR = 0.25  # rows; a class that was hardly expected to have a category proves nothing by not
+_FLOOR = 0.25  # a pseudo-count, so that a count of zero says little where few were expected
 
 
 class Tallies(Part, kind="tallies"):
-    """A fading count for each class and each slot of the vocabulary, on the host.
+    """A decaying count for each class and each slot of the vocabulary, on the host.
 
-    A class's counts change only when it arrives, so an absent class is not forgotten.
+    A class's counts change only when its rows arrive, so an absent class is not forgotten.
     """
 
     axes = {"counts": ("slot", "class")}
@@ -44,16 +44,16 @@ class Tallies(Part, kind="tallies"):
 
     @property
     def keys(self) -> np.ndarray:
-        """They ascend, and have their column in their lowest bits."""
+        """The keys, in ascending order. The lowest bits of a key are its column."""
         return self.vocabulary.keys[:-1]
 
     @property
     def shares(self) -> np.ndarray:
-        """For each key, about the largest share that it has of a class's rows."""
+        """For each key, a cautious estimate of its largest share of any one class's rows."""
         return self._shares
 
     def slots(self, keys: np.ndarray) -> np.ndarray:
-        """Each key's, or -1 if it is not known."""
+        """The slot of each key, or -1 if the key is not known."""
         return self.vocabulary.look_up(keys) >> COLUMN_BITS
 
     def evidence(self, keys: np.ndarray) -> np.ndarray:
@@ -66,7 +66,7 @@ class Tallies(Part, kind="tallies"):
     def count(
         self, keys: np.ndarray, labels: np.ndarray, weights: np.ndarray, horizon: int, limit: int
     ) -> None:
-        """Add rows with a matrix of ``keys``, of which the negative ones are left out."""
+        """Count a matrix of ``keys``, with one row for each label. Negative keys are ignored."""
         rows, cells = np.nonzero((keys >= 0) & (weights > 0)[:, None])
         keys = keys[rows, cells]
         new_slots = self.vocabulary.count(keys, np.zeros(len(keys)), limit)
@@ -103,10 +103,10 @@ def places_among(known: np.ndarray, keys: np.ndarray) -> np.ndarray:
 
 
 def _log_ratios(counts: np.ndarray) -> np.ndarray:
-    """For one column, how much more often than chance each class has had each category.
+    """For one column, the log ratio of each category's count in each class to that by chance.
 
-    The counts are smoothed by a Dirichlet prior, whose strength comes from how far they spread
-    beyond chance. So a column of ids that say nothing is all but silent.
+    The counts are smoothed by a Dirichlet prior. The prior is stronger the less the counts differ
+    from chance, so a column of uninformative ids gives almost no evidence.
     """
     sizes = counts.sum(axis=1, keepdims=True)
     priors = counts.sum(axis=0) / sizes.sum()

@@ -7,11 +7,14 @@ import numpy as np
 from .._state.parts import Part
 from .student import Student, WaitingRows
 
-_DEVIATIONS = 2.5  # of the sign test by which the rival takes the lead
+_DEVIATIONS = 2.5  # the rival wins when it leads by this many standard deviations in a sign test
 
 
 class Trial(Part, kind="trial"):
-    """The ``rival`` is the student that does not predict. Its record runs from its worst point."""
+    """Compares the ``rival``, which is the student that does not predict, with the one that does.
+
+    As in a CUSUM test, the rival's lead never falls below 0, so its early mistakes do not count.
+    """
 
     def __init__(self, rival: Student, n_rows: int = 0) -> None:
         self.rival, self.n_rows = rival, n_rows
@@ -22,7 +25,7 @@ class Trial(Part, kind="trial"):
         return self.lead > _DEVIATIONS * math.sqrt(self.variance)
 
     def score(self, rows: WaitingRows, rival_guesses: np.ndarray) -> None:
-        """``rows`` come with the leader's guesses."""
+        """Update the lead. The ``guesses`` in ``rows`` are those of the student that predicts."""
         gains = rows.weights * (rival_guesses == rows.labels)
         gains -= rows.weights * (rows.guesses == rows.labels)
         self.n_rows += len(rows)

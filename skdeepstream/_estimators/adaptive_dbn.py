@@ -40,22 +40,22 @@ from .parameters import AUTO, Rule, draw_seed, integer, is_auto, options, real
 from .stream import Table
 from .stream_classifier import StreamClassifier
 
-_MAX_WAITING = 32  # rows of short calls, which share the cost of being tested
+_MAX_WAITING = 32  # rows of small calls are queued, and then scored together to save time
 
 
 class AdaptiveDBNClassifier(StreamClassifier):
-    __doc__ = f"""A stream classifier that adds classes without keeping old rows or forgetting.
+    __doc__ = f"""A stream classifier that remembers old classes without storing their rows.
 
-    By default each class has a small generative network of its own, and the one that explains a
-    row best wins it. :meth:`from_paper` gives the published form, in which one network is rebuilt
-    from its own samples and the new rows.
+    By default, each class has a small generative network of its own, and a row is assigned to the
+    class whose network explains it best. :meth:`from_paper` gives the published form, in which a
+    single network is retrained on its own samples and the new rows. See :doc:`/adaptive_dbn`.
 
-    ``X`` may be a data frame or dicts, with numbers, categories and times, but no free text.
-    It may also hold images: see :doc:`/images`. ``y`` has one label a row.
+    ``X`` may be a data frame or dicts, with numbers, categories and times, but no free text. It may
+    also hold images: see :doc:`/images`. ``y`` has one label for each row.
 
-    Rows wait until their chunk is full, or, with ``"per-class"``, until they double what is known
-    of some class. They are then learned and discarded. A model saved in between contains the rows
-    in waiting, and a class with only a few rows is stored almost as those rows.
+    Rows are queued until their chunk is full, and are then learned and discarded. They are learned
+    sooner if they add much to a class that has had few rows. A saved model contains the queued
+    rows, and the rows of a very small class can be recovered from it.
 
     Parameters
     ----------
@@ -65,44 +65,47 @@ class AdaptiveDBNClassifier(StreamClassifier):
     memory : {{"per-class", "single"}}, default="per-class"
         One network for each class, or the paper's single network with a classifier on top.
     chunk_size : int, default=1000
-        The most rows that wait to be learned, and the rows in an entry of ``history_``.
+        The number of rows that are learned together, and that make one entry of ``history_``.
     replay_ratio : float or "auto", default="auto"
-        Generated rows for each new row; more is more stable and less plastic. ``"auto"`` is 0 for
-        ``"per-class"``, where no class can overwrite another, and 2 for ``"single"``.
+        The number of generated rows that are trained on for each new row. More of them mean less
+        forgetting, and slower adaptation. ``"auto"`` is 0 for ``"per-class"``, where no class can
+        overwrite another, and 2 for ``"single"``.
     n_epochs : int, default=4
-        Passes of CD-1 over each chunk, for each layer.
+        The number of training passes over each chunk, for each layer.
 {docs.TRAINING}
     n_components : int, default=28
-        The largest number of Gaussians in the mixture of each network, which starts its
-        samples and helps to classify. 0 leaves only the RBMs, as in the paper. Unlike
-        ``BernoulliRBM``'s, it is no layer's width.
+        The most Gaussians in each network's mixture, which helps to classify and gives the starting
+        point for samples. With 0 there are only the RBMs, as in the paper. Unlike in
+        ``BernoulliRBM``, this is not the number of hidden units.
 {docs.SAMPLING}
     mixture_weight : float, default=0.9
-        With ``"per-class"``, the share of a class's error that is the distance from its mixture.
-        The rest is its RBMs' reconstruction error.
+        Only for ``"per-class"``. A class's error on a row is a weighted mean of the row's distance
+        from the class's mixture, which has this weight, and of its RBMs' reconstruction error.
     horizon : int, default=5000
-        About how many of a class's latest rows its mixture and the coding of columns reflect.
-        After a drift, an old and a new memory compete for twice this many rows.
+        About how many of a class's latest rows are reflected in its mixture, and in the quantiles
+        of the columns. After a drift, an old and a new memory compete for twice this many rows.
     solver : {{"irprop-", "irprop+"}}, default="irprop-"
-        With ``"single"``, the optimiser of the classifier on top.
+        Only for ``"single"``: the optimiser of the classifier on top of the network.
     n_solver_iter : int, default=50
-        With ``"single"``, its steps after each regeneration.
+        Only for ``"single"``: the number of steps of that optimiser after each regeneration.
     categorical_features : array-like of str, int or bool, default=None
-        Further columns, by name, index or mask, whose values are names and not amounts.
+        Columns to treat as categories although they look like numbers or dates, such as numeric
+        ids. Give their names, their indices, or a boolean mask.
     class_weight : dict, "balanced" or None, default=None
-        How much each class's rows count.
+        The weight of each class. ``"balanced"`` uses the inverse of the classes' counts so far.
     column_changes : {{"raise", "adapt"}}, default="raise"
-        With ``"adapt"``, the columns of a frame or dict are matched by name: an absent one is
-        missing, and a new one is learned from then on.
+        What to do if a call has other columns than earlier calls had. With ``"adapt"``, the columns
+        of a frame or dict are matched by name. An absent one is treated as missing, and a new one
+        is learned from then on.
     max_iter : int or "auto", default="auto"
-        Passes that ``fit`` makes. ``"auto"`` is 1 with ``"single"``; otherwise it is from 3 on a
-        small table to 1 on a long one.
+        The number of passes that ``fit`` makes over the rows. ``"auto"`` is 1 with ``"single"``.
+        Otherwise it is from 3 on a small table to 1 on a long one.
     shuffle : bool, default=True
         Whether ``fit`` shuffles the rows in each pass.
     max_categories : int, default=65_536
-        The most categories that are counted, in all columns together. The rarest give way.
+        The most categories that are counted, in all columns together. The rarest are dropped.
     max_classes : int, default=1000
-        More classes are refused.
+        The most classes. A call that would exceed it raises an error.
     max_history : int, default=2000
         The number of chunks that ``history_`` keeps.
 {docs.RUNNING}
@@ -114,23 +117,25 @@ class AdaptiveDBNClassifier(StreamClassifier):
     classes_ : ndarray of shape (n_classes,)
         The labels seen or declared so far, sorted.
     components_ : ndarray of shape (n_units, n_features)
-        The first RBM's weights, summed over each column's ``n_bins`` steps; for categories,
-        their length. With ``"per-class"``, the units of every class, in their order of arrival.
-        For images, the convolutional filters.
+        The first RBM's weights, summed over each column's ``n_bins`` visible units. For a column of
+        categories, it is the Euclidean norm of their weights. With ``"per-class"``, it has the
+        units of every class, in the order in which the classes arrived. For images, it holds the
+        convolutional filters.
     drift_detected_ : bool
-        Whether the error on known classes was found to have risen during the last call.
+        Whether a rise in the error rate on known classes was detected during the last call.
     drifted_features_ : ndarray
         The names, or else the indices, of the columns whose values have changed in about the last
         2,000 rows.
     hidden_layer_sizes_ : tuple of int
         The number of units in each hidden layer of a network.
     history_ : dict of ndarray
-        For each chunk: ``n_samples_seen``; ``error`` and ``reconstruction_loss``, both before
-        learning it; the first layer's ``width``; and whether ``drift`` was detected.
+        One entry for each chunk, under these keys: ``n_samples_seen``; the ``error`` and the
+        ``reconstruction_loss``, both measured before the rows were learned; the first layer's
+        ``width``; and whether ``drift`` was detected.
     n_iter_ : int
-        The passes that ``fit`` made.
+        The number of passes that ``fit`` made.
     n_samples_seen_ : int
-        The rows taken so far, including those in waiting.
+        The number of rows so far, including those that are still queued.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -262,7 +267,7 @@ class AdaptiveDBNClassifier(StreamClassifier):
         Parameters
         ----------
         **overrides : dict
-            Parameters to set otherwise.
+            Parameters whose values replace the paper's.
 
         Returns
         -------
@@ -289,10 +294,10 @@ class AdaptiveDBNClassifier(StreamClassifier):
     def _loop_settings(self) -> LoopSettings:
         return LoopSettings(
             chunk_size=int(self.chunk_size),
-            forget_on_drift=False,  # a rival memory has to prove itself first
+            forget_on_drift=False,  # the learner keeps its old memory until a new one does better
             max_history=int(self.max_history),
             max_waiting=_MAX_WAITING,
-            readout_window=0,  # it would keep rows
+            readout_window=0,  # a read-out would store rows
         )
 
     def _new_model(self, n_features: int, backend: Backend) -> StreamModel:
@@ -329,7 +334,7 @@ class AdaptiveDBNClassifier(StreamClassifier):
         self._model.finish()
 
     def _read_training_rows(self, X: Any, backend: Backend) -> tuple[Any, dict[str, Any]]:
-        """If any category is new, the attributes include the user's cells, for ``sample``."""
+        """Also record the original value of each new category, so that ``sample`` can return it."""
         rows, attributes = super()._read_training_rows(X, backend)
         schema: Schema = attributes.get("_schema") or self._schema
         if not schema._mixed or not len(columns := np.flatnonzero(schema.kinds == CATEGORY)):
@@ -353,10 +358,10 @@ class AdaptiveDBNClassifier(StreamClassifier):
                     self._with_known_cells()
 
     def forget(self, classes: Any) -> Self:
-        """Remove classes, and erase their networks and every row or value that is stored of them.
+        """Remove classes, and erase their networks and their stored rows and values.
 
         With ``memory="single"``, the network is regenerated from its samples of the other classes.
-        A label can be learned anew.
+        A removed label can be learned again later.
 
         Parameters
         ----------
@@ -378,7 +383,7 @@ class AdaptiveDBNClassifier(StreamClassifier):
         keep_rows : bool, default=True
             With True, the copy predicts exactly as this model does now. With False, it leaves out
             each class and Gaussian of fewer than three rows, and each category of fewer than five,
-            since they would give those rows away.
+            because those rows could be recovered from them.
 
         Returns
         -------
@@ -404,15 +409,17 @@ class AdaptiveDBNClassifier(StreamClassifier):
         n_samples : int, default=1
             How many rows to generate.
         y : label or array-like of shape (n_samples,), default=None
-            The class of every row, or of each. By default, classes come as the memory has them.
+            One class for all rows, or one for each row. By default, the classes are drawn at random
+            in the proportions that the model has learned.
         random_state : int, RandomState, Generator or None, default=None
             The seed of these samples. The model does not change.
 
         Returns
         -------
         X : ndarray, data frame or list of dicts, of shape (n_samples, n_features)
-            In the units of the training rows, on the host. An array if all columns are numbers.
-            With categories or times (in their columns' zones), in the form of the first call.
+            The rows, in the units of the training rows. It is a NumPy array if all columns are
+            numbers. With categories or times, it is a data frame of the kind that the first call
+            had, or a list of dicts. Times are in their columns' time zones.
         y : ndarray of shape (n_samples,)
             Their labels.
         """
@@ -431,7 +438,7 @@ class AdaptiveDBNClassifier(StreamClassifier):
             wanted = None if y is None else self._wanted_numbers(y, n_samples)
             rows, numbers = learner.sample(n_samples, wanted, int(self.gibbs_steps), rng)
         if self._schema._mixed:
-            rows[:, learner.kinds != self._schema.kinds] = np.nan  # they have had no value
+            rows[:, learner.kinds != self._schema.kinds] = np.nan  # not yet learned
             rows = self._cells.table(rows, self._schema)
         return rows, self._classes.by_number()[numbers]
 

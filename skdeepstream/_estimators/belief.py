@@ -60,7 +60,7 @@ PAPER_EPOCHS = 30
 
 
 def read_settings(estimator: Any, auto_widths: tuple[int, ...], **fields: Any) -> Settings:
-    """The settings that ``BELIEF_RULES`` covers, as builtins, and any other ``fields``."""
+    """Collect the parameters in ``BELIEF_RULES``, as built-in types, and any other ``fields``."""
     return Settings(
         widths=layer_sizes(estimator.hidden_layer_sizes, auto_widths),
         batch_size=int(estimator.batch_size),
@@ -80,7 +80,7 @@ def read_bins(n_bins: Any, n_features: int) -> int:
 
 
 def read_epochs(n_epochs: Any, n_rows: int) -> int:
-    """``"auto"`` is about 100,000 rows' worth of passes, and from 5 to 50 of them."""
+    """``"auto"`` makes enough passes to see about 100,000 rows, but from 5 to 50 of them."""
     return min(max(100_000 // n_rows, 5), 50) if is_auto(n_epochs) else int(n_epochs)
 
 
@@ -92,21 +92,22 @@ def sampling_generator(n_samples: Any, random_state: Any) -> np.random.Generator
 def _sampling_seed(n_samples: Any, random_state: Any) -> int:
     values = {"n_samples": n_samples, "random_state": random_state}
     check_parameters("this method", values, COMMON_RULES | {"n_samples": integer(1)})
-    return draw_seed(random_state) + 2  # not the noise that training used
+    return draw_seed(random_state) + 2  # so that samples do not reuse the noise of training
 
 
 def next_generation(
     estimator: Any, n_samples: Any, random_state: Any
 ) -> tuple[np.random.Generator, tuple[int, int]]:
-    """The generator for ``regenerate``, and its lineage: the seed, and its uses in a row before.
+    """The random generator for ``regenerate``, and the lineage to store on the new model.
 
-    With the same noise in every generation, the errors of a chain would add up in step.
+    The lineage is the seed, and the number of generations before that used the same seed. It gives
+    each generation different noise: with the same noise, their errors would reinforce each other.
     """
     chosen = estimator.random_state if random_state is None else random_state
     seed = _sampling_seed(n_samples, chosen)
     last_seed, n_uses = vars(estimator).get("_lineage", (None, 0))
     n_uses = n_uses + 1 if seed == last_seed else 0
-    return new_generator(seed + (n_uses << 64)), (seed, n_uses)  # beyond any other seed
+    return new_generator(seed + (n_uses << 64)), (seed, n_uses)  # no user's seed is so large
 
 
 def shuffled_blocks(
@@ -116,7 +117,7 @@ def shuffled_blocks(
     weights: np.ndarray | None = None,
     labels: np.ndarray | None = None,
 ) -> list[Block]:
-    """Checked rows as blocks, each a random sample, so that a sorted table trains as well."""
+    """Split validated rows into blocks at random, so that a sorted table trains as well as any."""
 
     def load(members: np.ndarray) -> Any:
         return to_device(rows[backend.upload(members) if backend.owns(rows) else members], backend)
@@ -135,13 +136,13 @@ def shuffled_blocks(
 
 
 def with_model(estimator: Any, model: Any, n_iter: int, lineage: tuple[int, int]) -> Any:
-    """A fitted twin of ``estimator`` that has ``model`` in place of its own."""
+    """A fitted copy of ``estimator`` that has ``model`` in place of its own."""
     twin = clone(estimator)
     for name in estimator._fitted_attributes:
         if name in vars(estimator) and name != "_applied":
             vars(twin)[name] = vars(estimator)[name]
     twin._model, twin.n_iter_, twin._lineage = model, n_iter, lineage
-    # The coding of the columns is inherited; everything else was built from today's parameters.
+    # The new model inherits the columns' encoding, and otherwise uses the current parameters.
     today = {name: comparable(getattr(twin, name)) for name in twin._fixed if name != "n_bins"}
     twin._fixed_values = twin._fixed_values | today
     return twin

@@ -7,21 +7,25 @@ OF_THE_PAPER = """
 
 TRAINING = """\
     batch_size : int, default=50
-        Rows in a step of CD-1; at least 2, because its gradient is made of covariances.
+        The number of rows in a step of contrastive divergence (CD-1), which trains the RBMs. It
+        must be at least 2, because the gradient is computed from covariances.
     learning_rate : {"annealed", "adaptive"}, default="annealed"
-        ``"annealed"`` lowers the rate over the second half of the passes. ``"adaptive"`` changes it
-        by 1% a step, as the next batch's likelihood suggests, up to ten times its initial value;
-        a step then costs more than twice as much, and waits for a GPU.
+        The schedule of the learning rate. ``"annealed"`` lowers it during the second half of the
+        passes. ``"adaptive"`` is the paper's. At each step it raises or lowers the rate by 1% if
+        that improves the likelihood of the next batch, up to ten times the initial rate. That more
+        than doubles the cost of a step, and suits a GPU badly.
     learning_rate_init : float, default=0.5
-        The initial rate of CD-1. One above a million acts as a million, so weights stay finite.
+        The initial learning rate of CD-1. It is capped at a million, so that weights stay finite.
     init_scale : float, default=0.01
         The standard deviation of the initial weights.
     sample_visible : bool, default=False
-        Whether visible units are sampled as binary states, in CD-1 and in generated rows, or stand
-        at their probabilities. True suits binary data and long chains of regeneration.
+        Whether the visible units are sampled as 0 or 1, both in CD-1 and in generated rows.
+        Otherwise their probabilities are used. True suits binary data, and networks that are
+        regenerated many times.
     n_bins : int or "auto", default="auto"
-        Each column is coded as this many soft steps between its quantiles; 1 scales it by its
-        range. ``"auto"`` is ``512 // n_features``, kept between 1 and 16."""
+        The number of visible units for each column. Each unit rises from 0 to 1 between two
+        neighbouring quantiles of the column, so 1 is min-max scaling. ``"auto"`` is ``512 //
+        n_features``, kept between 1 and 16."""
 
 SAMPLING = """\
     component_rank : int, default=24
@@ -31,9 +35,9 @@ SAMPLING = """\
 
 RUNNING = """\
     max_features : int, default=20_000
-        A limit on the input, which selects nothing: wider rows are refused.
+        The most columns. It does not select features: a wider ``X`` raises an error.
     device : str, default="cpu"
-        ``"cpu"``, ``"cuda"`` or a card such as ``"cuda:1"``.
+        ``"cpu"``, ``"cuda"`` or a particular GPU such as ``"cuda:1"``.
     random_state : int, RandomState, Generator or None, default=None
         The seed of the initial weights, the batches and the sampled units."""
 

@@ -17,7 +17,10 @@ from .parameters import AUTO, Rule, draw_seed, integer, is_auto
 
 
 class FilterModel(Part, kind="filter_model"):
-    """A layer, and the start of the stream while that lasts. It is replaced, and never changed."""
+    """A convolutional layer and, until its filters are frozen, the images that train them.
+
+    It is immutable: learning makes a new one.
+    """
 
     def __init__(self, layer: Convolution, start: Start | None) -> None:
         self.backend, self.layer, self.start = layer.backend, layer, start
@@ -26,9 +29,9 @@ class FilterModel(Part, kind="filter_model"):
 class ConvolutionalAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
     """Turn images into rows of features, with filters that are learned by denoising.
 
-    It needs no labels. The filters are learned from the start of a stream and then frozen, so that
-    whatever comes after them in a pipeline stays true. The stream estimators use this layer by
-    themselves when they are given images: see :doc:`/images`.
+    It needs no labels. The filters are learned from the first images of a stream and then frozen,
+    so that the features keep their meaning for the later steps of a pipeline. The stream estimators
+    add this layer automatically when they are given images: see :doc:`/images`.
 
     - Worth turning: ``n_filters``, ``patch_size``.
     - The others: ``start_size``, ``max_iter``, ``max_features``, ``device``, ``random_state``,
@@ -37,24 +40,27 @@ class ConvolutionalAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin
     Parameters
     ----------
     n_filters : int or "auto", default="auto"
-        ``"auto"`` is 128, and as few as 24 for the smallest images. Each gives up to 18 features:
-        its two signs in each cell of a 3 x 3 grid.
+        The number of filters. ``"auto"`` is 128, or as few as 24 for the smallest images. Each
+        filter gives up to 18 features: its positive and its negative response in each cell of a 3 x
+        3 grid.
     patch_size : int or "auto", default="auto"
-        The side of a filter, in pixels of an image that has been pooled down to at most 48 a side.
-        ``"auto"`` is 5, and as little as 3 for the smallest images.
+        The side of a filter in pixels, after the image has been scaled down to at most 48 pixels a
+        side. ``"auto"`` is 5, or as little as 3 for the smallest images.
     start_size : int, default=500
-        The filters are frozen after so many images that are not of one colour, or four times as
-        many of any kind. Until then those images are kept.
+        The number of images from which the filters are learned. Those images are kept until the
+        filters are frozen. Images of a single colour do not count, but the filters are frozen after
+        four times this many images at the latest.
     max_iter : int, default=400
-        The most steps, of 256 patches each, in a lesson. With 0, the filters stay random.
+        The most gradient steps, of 256 patches each, each time that the filters are trained. With
+        0, the filters stay random.
     max_features : int, default=20_000
-        More features than this are refused.
+        The most output features. Images that would give more raise an error.
     device : str, default="cpu"
-        ``"cpu"``, ``"cuda"``, or a card such as ``"cuda:1"``.
+        ``"cpu"``, ``"cuda"``, or a particular GPU such as ``"cuda:1"``.
     random_state : int, RandomState, Generator or None, default=None
-        The seed of the first filters, the patches and their noise.
+        The seed of the initial filters, the patches and their noise.
     verbose : bool or int, default=False
-        Whether to print a line after each lesson.
+        Whether to print a line each time that the filters are trained.
 
     Attributes
     ----------
@@ -128,7 +134,7 @@ class ConvolutionalAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         return self._fitted_model().layer.n_features
 
     def _configure(self, model: FilterModel) -> None:
-        """The model is handed ``max_iter`` at each lesson."""
+        """Nothing to do: ``max_iter`` is read each time that the filters are trained."""
 
     def _model_for(self, images: Images, backend: Backend) -> FilterModel:
         if self.__sklearn_is_fitted__():
@@ -167,7 +173,8 @@ class ConvolutionalAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Take the next images of a stream: any number of them.
 
-        During the start, the filters are learned again whenever the images have grown fourfold.
+        Until ``start_size`` images have come, the filters are trained again each time that the
+        number of images has grown fourfold. After that, further calls change nothing.
 
         Parameters
         ----------
@@ -229,7 +236,8 @@ class ConvolutionalAutoencoder(ClassNamePrefixFeaturesOutMixin, TransformerMixin
         Returns
         -------
         features : ndarray of shape (n_images, n_features)
-            Float32: the pooled responses by sign, filter and cell; each cell's mean in each
-            channel; and the image's brightness and contrast. A CuPy array if ``X`` is one.
+            Float32. First come the filters' pooled responses, ordered by sign, filter and grid
+            cell. Then come the mean of each channel in each cell, and the image's brightness and
+            contrast. It is a CuPy array if ``X`` is one.
         """
         return self._map_rows(X, lambda model, pixels: model.layer.transform(pixels))

@@ -31,22 +31,23 @@ from .parameters import AUTO, Rule, draw_seed, integer
 
 
 class DeepBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estimator):
-    __doc__ = f"""A stack of restricted Boltzmann machines that extracts features and makes rows.
+    __doc__ = f"""Stacked restricted Boltzmann machines, which extract features and generate rows.
 
-    The layers are trained one after another by CD-1 with the enhanced gradient. Columns may be in
-    any units: each is coded as soft steps between its own quantiles.
+    The layers are trained one after another, by contrastive divergence (CD-1) with the enhanced
+    gradient. The columns must be numbers, and may be in any units. See :doc:`/adaptive_dbn`.
 
     Parameters
     ----------
     hidden_layer_sizes : tuple of int, int or "auto", default="auto"
         The width of each RBM, from the input up. ``"auto"`` is ``(256,)``.
     max_iter : int or "auto", default="auto"
-        Passes that ``fit`` makes for each layer. ``"auto"`` is from 50 on a small table to 5 on a
-        long one. ``partial_fit`` makes one.
+        The number of passes that ``fit`` makes for each layer. ``"auto"`` is from 50 on a small
+        table to 5 on a long one. ``partial_fit`` always makes one.
 {docs.TRAINING}
     n_components : int, default=28
-        The largest number of Gaussians in the mixture from which sampling starts. With 0, it
-        starts from noise, as in the paper. Unlike ``BernoulliRBM``'s, it is no layer's width.
+        The most Gaussians in the mixture that gives the starting point for samples. With 0,
+        sampling starts from noise, as in the paper. Unlike in ``BernoulliRBM``, this is not the
+        number of hidden units.
 {docs.SAMPLING}
 {docs.RUNNING}
     verbose : bool or int, default=False
@@ -55,11 +56,11 @@ class DeepBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
     Attributes
     ----------
     components_ : ndarray of shape (n_units, n_features)
-        The first RBM's weights, summed over each column's ``n_bins`` steps.
+        The first RBM's weights, summed over each column's ``n_bins`` visible units.
     hidden_layer_sizes_ : tuple of int
         The number of units in each hidden layer.
     n_iter_ : int
-        The passes that ``fit`` made for each layer.
+        The number of passes that ``fit`` made for each layer.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -130,7 +131,7 @@ class DeepBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         Parameters
         ----------
         **overrides : dict
-            Parameters to set otherwise.
+            Parameters whose values replace the paper's.
 
         Returns
         -------
@@ -167,7 +168,7 @@ class DeepBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         return FeatureModel(backend, n_features, n_bins, draw_seed(self.random_state))
 
     def _configure(self, model: FeatureModel) -> None:
-        """The model is handed its settings at each call."""
+        """Nothing to do: the settings are passed to the model in each call."""
 
     def fit(self, X: Any, y: Any = None) -> Self:
         """Forget everything, then train each layer in turn.
@@ -202,9 +203,9 @@ class DeepBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
     def partial_fit(self, X: Any, y: Any = None) -> Self:
         """Make one pass of each layer over the next rows of a stream.
 
-        After the first call, rows are held until there are ``batch_size`` of them. A call is one
-        lesson: the columns' coding is refitted once, its rows are shuffled, and each layer learns
-        them all before the next does. The result therefore depends on how rows are cut into calls.
+        After the first call, rows are queued until there are ``batch_size`` of them. A call refits
+        the columns' quantiles, shuffles its rows, and trains each layer on all of them before the
+        next layer. The result therefore depends on how the rows are divided among calls.
 
         Parameters
         ----------
@@ -294,7 +295,7 @@ class DeepBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
         Returns
         -------
         X : ndarray of shape (n_samples, n_features)
-            In the units of the training rows, on the host.
+            A NumPy array, in the units of the training rows.
         """
         self._check_parameters()
         model, rng = self._placed_model(), sampling_generator(n_samples, random_state)
@@ -305,7 +306,7 @@ class DeepBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
     def regenerate(self, n_samples: int = 10_000, random_state: Any = None) -> Self:
         """Train a new network on this one's samples alone: the paper's belief regeneration.
 
-        The new network has today's parameters, and keeps the coding of the columns.
+        The new network uses the estimator's current parameters, and keeps the columns' encoding.
 
         Parameters
         ----------
@@ -313,7 +314,7 @@ class DeepBeliefNetwork(ClassNamePrefixFeaturesOutMixin, TransformerMixin, Estim
             How many rows to generate and train on.
         random_state : int, RandomState, Generator or None, default=None
             The seed of the samples and of the training. ``None`` takes the estimator's own.
-            Along a chain, one seed gives each generation different noise.
+            If you regenerate repeatedly with one seed, each generation still gets new noise.
 
         Returns
         -------

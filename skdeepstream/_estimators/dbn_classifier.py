@@ -35,16 +35,18 @@ from .parameters import AUTO, BOOLEAN, CLASS_WEIGHT, Rule, draw_seed, integer, o
 
 
 class DBNClassifier(Classifier):
-    __doc__ = f"""A classifier on a deep belief network: pre-trained by layers, then by iRprop.
+    __doc__ = f"""A classifier that is pre-trained as a deep belief network, and then fine-tuned.
 
-    It learns one fixed table. For a stream, use :class:`AdaptiveDBNClassifier`.
+    The layers are first trained one after another without labels. The classifier is then trained on
+    the labels by iRprop, a full-batch optimiser. It learns one fixed table of numbers. For a
+    stream, use :class:`AdaptiveDBNClassifier`.
 
     Parameters
     ----------
     hidden_layer_sizes : tuple of int, int or "auto", default="auto"
         The width of each RBM, from the input up. ``"auto"`` is ``(256,)``.
     max_iter : int, default=50
-        Steps of iRprop, each on all rows.
+        The number of iRprop steps, each of which uses all rows.
     solver : {{"irprop-", "irprop+"}}, default="irprop-"
         When a gradient changes sign, ``"irprop+"`` also undoes that weight's last move if the
         loss rose.
@@ -57,21 +59,22 @@ class DBNClassifier(Classifier):
         Whether iRprop trains a copy of every layer, or only an output layer on top of the
         network (the paper's DBN/classifier). The network can still generate either way.
     early_stopping : bool, default=True
-        Whether to keep the weights of an earlier step if later ones memorise wrong labels. A
-        rehearsal without a fifth of the rows finds that step, and doubles the work of iRprop.
-        Tables of under about 100 rows are not rehearsed.
+        Whether to stop iRprop at the step after which it would overfit. That step is found in a
+        trial run that holds out a fifth of the rows, which doubles iRprop's work. There is no early
+        stopping on a table of under about 100 rows.
     n_epochs : int or "auto", default="auto"
-        Passes of pre-training for each layer. ``"auto"`` is from 50 on a small table to 5 on a
-        long one.
+        The number of pre-training passes for each layer. ``"auto"`` is from 50 on a small table to
+        5 on a long one.
 {docs.TRAINING}
     n_components : int, default=28
-        The largest number of Gaussians in the mixture from which sampling starts. With 0, it
-        starts from noise, as in the paper. Unlike ``BernoulliRBM``'s, it is no layer's width.
+        The most Gaussians in the mixture that gives the starting point for samples. With 0,
+        sampling starts from noise, as in the paper. Unlike in ``BernoulliRBM``, this is not the
+        number of hidden units.
 {docs.SAMPLING}
     class_weight : dict, "balanced" or None, default=None
-        How much each class's rows count.
+        The weight of each class. ``"balanced"`` uses the inverse of the classes' counts.
     max_classes : int, default=1000
-        More classes are refused.
+        The most classes. A ``y`` with more raises an error.
 {docs.RUNNING}
     verbose : bool or int, default=False
         Whether to print a line after each stage of training.
@@ -81,11 +84,11 @@ class DBNClassifier(Classifier):
     classes_ : ndarray of shape (n_classes,)
         The labels, sorted.
     components_ : ndarray of shape (n_units, n_features)
-        The first RBM's weights, summed over each column's ``n_bins`` steps.
+        The first RBM's weights, summed over each column's ``n_bins`` visible units.
     hidden_layer_sizes_ : tuple of int
         The number of units in each hidden layer.
     n_iter_ : int
-        The steps of iRprop that were taken.
+        The number of iRprop steps that were taken.
     n_features_in_ : int
         The number of columns.
     feature_names_in_ : ndarray of shape (n_features,)
@@ -186,7 +189,7 @@ class DBNClassifier(Classifier):
         Parameters
         ----------
         **overrides : dict
-            Parameters to set otherwise.
+            Parameters whose values replace the paper's.
 
         Returns
         -------
@@ -269,13 +272,13 @@ class DBNClassifier(Classifier):
         return self
 
     def _capped(self, weights: Any, labels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-        """Only a row's own part of its weight can be extreme by mistake, not its class's."""
+        """Cap extreme sample weights, which may be mistakes. Class weights are left as given."""
         by_class = np.ones(len(labels))
         if isinstance(self.class_weight, Mapping):
             by_class = weigh_classes(None, labels, self.class_weight)
         no_rows = np.zeros(numbers.max() + 1, np.int64)
         tamed = TypicalWeights().tamed(weights / by_class, numbers, no_rows)[1]
-        return np.where(tamed > 0, tamed * by_class, weights)  # light rows do a table no harm
+        return np.where(tamed > 0, tamed * by_class, weights)  # tiny weights are harmless here
 
     def _report(self, progress: str) -> None:
         if self.verbose:
@@ -294,7 +297,7 @@ class DBNClassifier(Classifier):
         Returns
         -------
         X : ndarray of shape (n_samples, n_features)
-            In the units of the training rows, on the host.
+            A NumPy array, in the units of the training rows.
         y : ndarray of shape (n_samples,)
             Their predicted labels.
         """
@@ -308,7 +311,7 @@ class DBNClassifier(Classifier):
     def regenerate(self, n_samples: int = 10_000, random_state: Any = None) -> Self:
         """Train a new model on this one's samples alone: the paper's classifier regeneration.
 
-        The new model has today's parameters, and keeps the classes and the coding of the columns.
+        The new model uses the current parameters, and keeps the classes and the columns' encoding.
 
         Parameters
         ----------
@@ -316,7 +319,7 @@ class DBNClassifier(Classifier):
             How many rows to generate and train on.
         random_state : int, RandomState, Generator or None, default=None
             The seed of the samples and of the training. ``None`` takes the estimator's own.
-            Along a chain, one seed gives each generation different noise.
+            If you regenerate repeatedly with one seed, each generation still gets new noise.
 
         Returns
         -------
@@ -333,7 +336,7 @@ class DBNClassifier(Classifier):
 
 
 def _copy_model(network: Any, X: Any, backend: Backend) -> FeatureModel:
-    """The model of a ``network`` that was fitted on the columns of ``X``, on ``backend``."""
+    """Copy a fitted ``network``'s model to ``backend``, if it has the same columns as ``X``."""
     if not isinstance(network, DeepBeliefNetwork):
         raise ValueError(
             f"network must be a fitted DeepBeliefNetwork or None. Got {type(network).__name__}."

@@ -1,4 +1,4 @@
-"""What an autoencoder can say of the user's columns."""
+"""Explaining an autoencoder's predictions in terms of the user's columns."""
 
 from collections.abc import Callable
 from typing import Any
@@ -15,7 +15,7 @@ from .._kernels import Array
 from .._stream import explanation
 from .stream import StreamEstimator
 
-_ROWS_OF_WORDS = 100  # whose words show which matter, in a very wide sparse matrix
+_ROWS_OF_WORDS = 100  # rows on which the importances of a very wide sparse matrix are measured
 
 
 class Insight(StreamEstimator):
@@ -25,7 +25,7 @@ class Insight(StreamEstimator):
 
     @property
     def feature_importances_(self) -> np.ndarray:
-        """Each column's share of the harm that shuffling does to the newest rows' answers."""
+        """How much shuffling each column changes the newest rows' predictions. They sum to 1."""
         model = self._fitted_model()
         if self._is_snapshot:
             raise AttributeError(
@@ -48,10 +48,10 @@ class Insight(StreamEstimator):
         return harm / total if 0 < total < np.inf else np.full(len(harm), 1 / len(harm))
 
     def explain(self, X: Any) -> Array:
-        """Say how far each cell moved its row's prediction, compared with leaving it blank.
+        """Measure how much each cell changed its row's prediction, compared with a missing value.
 
-        A cell that is blank is compared with a typical value of its column. In an image, windows a
-        quarter as high and wide are painted over in turn, at the cost of 49 predictions.
+        A cell that is already missing is compared with a typical value of its column. In an image,
+        49 overlapping windows are covered in turn, each a quarter of the image's height and width.
 
         Parameters
         ----------

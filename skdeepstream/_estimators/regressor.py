@@ -49,9 +49,10 @@ _PARAMETERS = (
 class RADAERegressor(RegressorMixin, Autoencoder):
     __doc__ = f"""RA-DAE for one or several numeric targets: their means, quantiles and intervals.
 
-    It has the network, columns, pools, controller and read-out of :class:`RADAEClassifier`, and
-    that estimator's defaults for the parameters that it lacks. The target needs no scaling, and may
-    trend or leap to a new level. While no target has been negative, no prediction is.
+    It learns as :class:`RADAEClassifier` does, and takes the same kinds of column. It has fewer
+    parameters, and uses that estimator's defaults for the others. The target needs no scaling, and
+    may have a trend or jump to a new level. As long as the model has seen no negative target, it
+    makes no negative prediction. See :doc:`/regression`.
 
     Parameters
     ----------
@@ -59,8 +60,8 @@ class RADAERegressor(RegressorMixin, Autoencoder):
 
     Attributes
     ----------
-{docs.COMMON_ATTRIBUTES} The ``error`` is the mean absolute error. The controller's columns are
-        those of :class:`RADAEClassifier`.
+{docs.COMMON_ATTRIBUTES} Here ``error`` is the mean absolute error. The controller's entries are
+        the same as in :class:`RADAEClassifier`.
 
     References
     ----------
@@ -125,15 +126,15 @@ class RADAERegressor(RegressorMixin, Autoencoder):
     def partial_fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
         """Learn the next rows of the stream, any number of them.
 
-        A call that raises changes nothing, except that the chunks learned before a diverging
-        one are kept.
+        A call that raises an error changes nothing. The exception is numerical overflow in
+        training, when the chunks learned before the overflow are kept.
 
         Parameters
         ----------
         X : {array-like, sparse matrix, data frame, dict} of shape (n_samples, n_features)
             The rows, oldest first, in any units. NaN marks a missing value.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            Their targets, in any units. Among several, NaN is one that is not known.
+            Their targets, in any units. If there are several, NaN marks an unknown one.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts. A row of weight zero is ignored.
 
@@ -201,20 +202,22 @@ class RADAERegressor(RegressorMixin, Autoencoder):
     def predict_quantiles(self, X: Any, quantiles: Any) -> Array:
         """Predict quantiles of each row's target, at any levels.
 
-        They are calibrated on recent rows, each predicted before it was learned, so that over the
-        stream a target lies below the quantile at level 0.9 nine times in ten. They never cross.
+        The quantiles are calibrated on the errors of recent predictions. So, on average over the
+        stream, nine targets in ten lie below the quantile at level 0.9. A higher level never gives
+        a lower value.
 
         Parameters
         ----------
         X : {array-like, sparse matrix, data frame, dict} of shape (n_samples, n_features)
             The rows. NaN marks a missing value.
         quantiles : array-like of shape (n_quantiles,)
-            The levels, each above 0 and below 1. The median's is 0.5.
+            The levels, each above 0 and below 1. Use 0.5 for the median.
 
         Returns
         -------
         y : ndarray of shape (n_samples, n_quantiles) or (n_samples, n_targets, n_quantiles)
-            Until an error has been measured, all but the median are infinite.
+            The quantiles. All but the median are infinite for the first few calls, until the model
+            has measured the error of a prediction.
         """
         rules = {"quantiles": sequence(real(0, 1, "()"))}
         check_parameters("predict_quantiles", {"quantiles": quantiles}, rules)
@@ -224,15 +227,16 @@ class RADAERegressor(RegressorMixin, Autoencoder):
     def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
         """Predict a range for each row's target, wider where the model is less sure.
 
-        Its ends are quantiles that leave as much below as above, so it is lopsided where the target
-        is. The share of the targets that it covers, over the stream, is ``coverage``.
+        Its ends are the quantiles at ``(1 - coverage) / 2`` and ``(1 + coverage) / 2``, so it is
+        asymmetric if the target is skewed.
 
         Parameters
         ----------
         X : {array-like, sparse matrix, data frame, dict} of shape (n_samples, n_features)
             The rows. NaN marks a missing value.
         coverage : float, default=0.9
-            Above 0 and below 1.
+            The share of the targets that should fall inside, on average over the stream. It must be
+            above 0 and below 1.
 
         Returns
         -------
@@ -250,8 +254,8 @@ class RADAERegressor(RegressorMixin, Autoencoder):
         X : {array-like, sparse matrix, data frame, dict} of shape (n_samples, n_features)
             The rows.
         y : array-like of shape (n_samples,) or (n_samples, n_targets)
-            Their true targets. With several, the score is the mean of each one's, on the rows in
-            which it is known.
+            Their true targets. If there are several, each is scored on the rows in which it is
+            known, and the scores are averaged.
         sample_weight : array-like of shape (n_samples,), default=None
             How much each row counts.
 

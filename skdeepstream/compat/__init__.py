@@ -16,10 +16,10 @@ def to_river(
     """Wrap a classifier or regressor that has ``partial_fit`` as one of river's.
 
     The wrapper has ``learn_one``, ``predict_one``, a classifier's ``predict_proba_one``, and their
-    ``_many`` forms. Features are matched by name and probabilities by label. A feature that a row
-    lacks is passed as NaN, which this library's estimators take as missing. An estimator whose
-    scikit-learn input tags say ``dict`` gets dicts and frames, strings and dates included; any
-    other gets arrays of numbers.
+    ``_many`` forms. Features are matched by name, and probabilities by label. A feature that a row
+    lacks is passed as NaN, which this library's estimators take as missing. If the estimator's
+    scikit-learn tags say that it takes dicts, it gets dicts and frames, with their strings and
+    dates. Any other estimator gets arrays of numbers.
 
     Parameters
     ----------
@@ -28,14 +28,15 @@ def to_river(
     classes : list, default=None
         Passed to ``partial_fit``, for classifiers that demand it.
     features : list, default=None
-        The names of all features. None takes those of the first row learned. A feature that is
-        not among them is ignored, with one warning, unless this is None and the estimator has
-        ``column_changes="adapt"``. An empty first row, which river's forecasters send, is skipped
-        and turns that setting on.
+        The names of all features. By default they are those of the first row learned. Any other
+        feature is ignored, with one warning. To learn new features instead, leave this as None and
+        give the estimator ``column_changes="adapt"``. That setting is turned on automatically if
+        the first row is empty, as it is with river's forecasters.
     targets : list or "auto", default=None
-        For a ``y`` that is a dict of several 0/1 labels or numbers: all their names, or "auto" for
-        those of the first row learned. One that a row lacks is not known. The wrapper is then one
-        of river's multi-output models, as river's multi-output metrics demand.
+        Use this if ``y`` is a dict of several 0/1 labels or numbers. Give all their names, or
+        "auto" to take those of the first row learned. A target that a row lacks counts as unknown.
+        The wrapper is then one of river's multi-output models, which its multi-output metrics
+        require.
 
     Returns
     -------

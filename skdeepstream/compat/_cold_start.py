@@ -1,4 +1,4 @@
-"""Answer before the first label, as scikit-multiflow's own models do."""
+"""Wrappers that predict before any learning, as scikit-multiflow's own models do."""
 
 import copy
 from typing import Any, Self
@@ -73,7 +73,7 @@ class _ColdStart(MetaEstimatorMixin, BaseEstimator):
 
 
 class ColdStartClassifier(ClassifierMixin, _ColdStart):
-    """A classifier that guesses until it has learned, where others raise ``NotFittedError``.
+    """A classifier that predicts a default until it is fitted, and raises no error.
 
     scikit-multiflow's evaluators need this with ``pretrain_size=0``, and only then.
 
@@ -82,8 +82,8 @@ class ColdStartClassifier(ClassifierMixin, _ColdStart):
     estimator : estimator
         A classifier with ``partial_fit``. A copy of it learns.
     default : label or list, default=0
-        What to predict until then. scikit-multiflow's classifiers say 0. For several labels a
-        row, give one for each, such as ``[0, 0, 0]``.
+        What to predict before any learning. scikit-multiflow's classifiers predict 0. For several
+        labels a row, give one for each, such as ``[0, 0, 0]``.
 
     Attributes
     ----------
@@ -165,8 +165,8 @@ class ColdStartClassifier(ClassifierMixin, _ColdStart):
         Returns
         -------
         ndarray of shape (n_samples, n_classes)
-            In the order of ``classes_``; one column of ones before any learning, or ``default``
-            if that is a list.
+            The probabilities, in the order of ``classes_``. Before any learning it is one column of
+            ones, or ``default`` in every row if that is a list.
         """
         learner = self._learner()
         if learner is None:
@@ -176,7 +176,7 @@ class ColdStartClassifier(ClassifierMixin, _ColdStart):
 
 
 class ColdStartRegressor(RegressorMixin, _ColdStart):
-    """A regressor that guesses until it has learned, where others raise ``NotFittedError``.
+    """A regressor that predicts a default until it is fitted, and raises no error.
 
     scikit-multiflow's evaluators need this with ``pretrain_size=0``, and only then.
 
@@ -185,8 +185,8 @@ class ColdStartRegressor(RegressorMixin, _ColdStart):
     estimator : estimator
         A scikit-learn regressor with ``partial_fit``. A copy of it learns.
     default : float or list of float, default=0.0
-        What to predict until then. scikit-multiflow's regressors say 0. For several targets, give
-        one for each.
+        What to predict before any learning. scikit-multiflow's regressors predict 0. For several
+        targets, give one for each.
 
     Attributes
     ----------

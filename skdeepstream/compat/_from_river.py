@@ -28,7 +28,7 @@ from ._kinds import kind_of
 class FromRiver(BaseEstimator):
     """A river classifier, regressor or pipeline as a scikit-learn estimator of the same kind.
 
-    :func:`~skdeepstream.evaluate.prequential` wraps river's models in this by itself. Rows become
+    :func:`~skdeepstream.evaluate.prequential` applies this wrapper automatically. Rows become
     dicts, keyed by a data frame's column names or else by position. Missing values, and the
     zeros of a sparse matrix, are left out. Texts and dicts are passed as they are. A ``y`` of
     several columns, for river's multi-output models, becomes dicts too, keyed by its column names
@@ -201,7 +201,7 @@ class FromRiver(BaseEstimator):
 
 
 def _keys(targets: tuple[Any, ...]) -> list[Any]:
-    """river's chains add the targets to the features, where a position would overwrite one."""
+    """The targets' keys. An index gets a prefix, or river's chains would take it for a feature."""
     return [f"y{name}" if isinstance(name, int) else name for name in targets]
 
 

@@ -62,7 +62,7 @@ class _RiverAdapter(Estimator):
         self._adapts = adapts and features is None and self._wants_dicts
 
     def clone(self, new_params: Any = None, include_attributes: bool = False) -> Any:
-        """Follow river: a clone has learned nothing, even if the estimator came fitted."""
+        """Make an unfitted clone, as river expects, even if the estimator was passed in fitted."""
         new_params = {"estimator": clone(self.estimator)} | (new_params or {})
         return super().clone(new_params, include_attributes)
 
@@ -130,14 +130,14 @@ class _RiverAdapter(Estimator):
             )
         self._partial_fit(X, y, targets, **({} if weights is None else {"sample_weight": weights}))
         self._names, self._targets = names, targets
-        # A batch of no weight may leave the estimator unfitted.
+        # A batch whose weights are all zero may leave the estimator unfitted.
         self._has_learned = self._has_learned or weights is None or can_predict(self.estimator_)
 
     def _names_for(self, present: Any, warn: bool = False) -> dict[Any, None]:
         if self._is_vectorizer and self.features is None:
             return dict.fromkeys(present)
         if self._adapts:
-            # A row needs a column that the estimator knows, if only to say that it is missing.
+            # The estimator needs at least one known column, so pass one even if it is missing.
             known = list(self._names or ())[:1]
             return dict.fromkeys([*known, *sorted(present, key=_name_order)])
         if self._names is None:
@@ -302,7 +302,7 @@ def _with_columns(X: Any, names: list[Any]) -> Any:
 
 def _listed(labels: Any) -> list[Any]:
     labels = np.asarray(labels)
-    # Days and microseconds become Python's dates, as river's streams have them; finer ones cannot.
+    # river uses Python's dates. ``tolist`` gives those, except for nanoseconds, which become ints.
     return label_list(labels) if labels.dtype.str.endswith("[ns]") else labels.tolist()
 
 

@@ -1,4 +1,4 @@
-"""Streams that drift: drawn from any labelled data set, joined from others, or made up."""
+"""Streams that drift: drawn from any labelled data set, joined from others, or synthetic."""
 
 from ._drifting import make_drifting_stream, make_stationary_stream
 from ._frames import make_frame_stream

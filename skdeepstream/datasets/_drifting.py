@@ -1,4 +1,4 @@
-"""Streams in which the classes' shares wander, or stay."""
+"""Streams in which the classes' shares drift, or stay equal."""
 
 import numbers
 from typing import Any
@@ -21,11 +21,11 @@ def make_drifting_stream(
     masking: float = 0.0,
     random_state: Any = None,
 ) -> BatchStream:
-    """Draw the RA-DAE paper's stream, in which the classes' shares wander.
+    """Draw the RA-DAE paper's stream, in which the classes' shares drift.
 
     Each class has a curve drawn from a Gaussian process with a squared-exponential kernel, and
-    the shares in a batch are the softmax of the curves. Rows are drawn with replacement, so a
-    long stream rewards memorising: judge it on a held-out set too.
+    the shares in a batch are the softmax of the curves. Rows are drawn with replacement, so a long
+    stream rewards memorising. Score the model on a held-out set too.
 
     Parameters
     ----------
@@ -38,7 +38,7 @@ def make_drifting_stream(
     batch_size : int, default=1000
         Rows in a batch.
     amplitude : float, default=1.5
-        The curves' standard deviation. The larger, the more one class dominates a batch.
+        The curves' standard deviation. The larger it is, the more one class dominates a batch.
     length_scale : float, default=0.1
         How long the shares take to change, as a fraction of the stream.
     masking : float, default=0.0
@@ -84,7 +84,7 @@ def make_stationary_stream(
     masking: float = 0.0,
     random_state: Any = None,
 ) -> BatchStream:
-    """Draw the drifting stream's twin, in which all classes keep equal shares.
+    """Draw a stream as :func:`make_drifting_stream` does, but with equal class shares.
 
     Parameters
     ----------

@@ -1,4 +1,4 @@
-"""A made-up stream of data frames."""
+"""A synthetic stream of data frames."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -15,7 +15,7 @@ from ._stream import BatchStream
 
 
 class _FrameStream(BatchStream):
-    """Makes up its rows, so it has no data set to draw from."""
+    """Generates its rows, and so has no data set to draw from."""
 
     def __init__(
         self, n_batches: int, batch_size: int, text: bool, regression: bool, random_state: Any
@@ -30,7 +30,7 @@ class _FrameStream(BatchStream):
         return self.n_samples // self._batch_size
 
     def __getstate__(self) -> dict[str, Any]:
-        # A grid's cache knows a stream by its pickle, which a look at the shares must not change.
+        # A grid's cache hashes the pickle, which must not change when ``shares`` is first read.
         return {name: value for name, value in vars(self).items() if name != "shares"}
 
     def __iter__(self) -> Iterator[tuple[Any, np.ndarray]]:
@@ -65,12 +65,13 @@ def make_frame_stream(
     regression: bool = False,
     random_state: Any = None,
 ) -> BatchStream:
-    """Make up a stream of pandas frames about parcels, whose rule changes half-way.
+    """Generate a stream of pandas frames about parcels, with a concept drift half-way.
 
-    The columns are ``city``, a category; ``sent``, a date and time, about ten minutes apart; and
-    ``weight``, a number that is missing in a tenth of the rows. The hours until delivery depend on
-    every column, and on each in another way in the second half. Their noise grows with the weight.
-    A parcel is ``"late"`` after 48 hours, and otherwise ``"on time"``. Needs the ``pandas`` extra.
+    The columns are ``city``, a category; ``sent``, a date and time, with rows about ten minutes
+    apart; and ``weight``, a number that is missing in a tenth of the rows. The hours until delivery
+    depend on every column, and each column's effect changes half-way through the stream. The hours
+    are noisier for heavier parcels. A parcel is ``"late"`` if it takes more than 48 hours, and
+    otherwise ``"on time"``. This function needs the ``pandas`` extra.
 
     Parameters
     ----------

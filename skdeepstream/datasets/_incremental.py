@@ -48,7 +48,7 @@ def make_class_incremental_stream(
     classes_per_task : int, default=2
         How many new classes arrive together.
     shuffle_classes : bool, default=False
-        Whether their order is drawn from ``random_state``, in place of sorted.
+        Whether the classes arrive in a random order. Otherwise they arrive in sorted order.
     batch_size : int, default=1000
         The most rows in a batch.
     masking : float, default=0.0

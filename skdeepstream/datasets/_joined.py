@@ -24,7 +24,7 @@ from ._targets import as_indicators, read_targets, target_names
 
 
 class _JoinedStream(BatchStream):
-    """Holds its rows, in order."""
+    """A stream that stores all its rows, in order."""
 
     def __init__(self, X: Any, y: np.ndarray, has_classes: bool, batch_size: int) -> None:
         self._X, self._y, self._batch_size = X, y, batch_size
@@ -66,9 +66,10 @@ def make_joined_stream(
     batch_size: int = 100,
     random_state: Any = None,
 ) -> BatchStream:
-    """Let each stream take over from the one before it at a known row, at once or gradually.
+    """Join streams so that each takes over at a known row, abruptly or gradually.
 
-    Every stream is read from its start and in its own order. The rows are read at once and kept.
+    Every stream is read from its start, in its own order. All the rows are read in this call, and
+    are kept in memory.
 
     Parameters
     ----------
@@ -91,7 +92,8 @@ def make_joined_stream(
     Returns
     -------
     BatchStream
-        The batches, with ``drifts``. A target that has fractions is numeric, and has no classes.
+        The batches, with the attribute ``drifts``. If the target has fractional values, it is taken
+        as numeric, and ``classes`` is empty.
 
     Examples
     --------

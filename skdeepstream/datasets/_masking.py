@@ -7,9 +7,10 @@ from scipy import sparse
 
 
 def mask(X: Any, share: float, rng: np.random.Generator) -> Any:
-    """Zero some values of a batch that we own.
+    """Set a random ``share`` of a batch's values to zero. It may overwrite ``X``.
 
-    Only non-zero values draw a number, so sparse and dense forms get the same noise.
+    A random number is drawn only for each non-zero value, so that sparse and dense forms of the
+    same data get the same noise.
     """
     if sparse.issparse(X):
         X.sum_duplicates()

@@ -1,4 +1,4 @@
-"""The made-up parcels of ``datasets.make_frame_stream``, and the hours that they take."""
+"""The synthetic parcels of ``make_frame_stream``, and their hours until delivery."""
 
 from typing import Any
 
@@ -9,7 +9,7 @@ _START = np.datetime64("2024-01-01T00:00:00")  # a Monday
 _SECONDS_A_ROW = 600
 _SHARE_UNWEIGHED = 0.1
 
-# The hours that each adds, before the change and after it.
+# Each pair is the hours that a value adds to a delivery, before the drift and after it.
 _CITIES = {"Cairo": (6, -6), "Lima": (9, 3), "Oslo": (-9, 6), "Pune": (0, -9), "Rome": (-6, 6)}
 _REQUESTS = {
     "send it express": (-9, -3),

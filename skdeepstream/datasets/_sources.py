@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-# In river's generators, these choose the concept. The others choose the rows.
+# The names of the seeds in river's generators. Some choose the concept, and others the rows.
 _CONCEPT_SEEDS = ("seed_model", "seed_tree")
 _ROW_SEEDS = ("seed", "seed_sample")
 
@@ -37,7 +37,7 @@ def call_with_seed(make: Callable[..., Any], seed: int) -> Any:
 
 
 def seeded_generator(generator: Any, seed: int) -> Any:
-    """A copy of a river generator that draws its rows by this seed, and keeps a chosen concept."""
+    """A copy of a river generator with this seed. A concept's seed that the user set is kept."""
     generator = copy.copy(generator)
     for name, value in list(vars(generator).items()):
         if name in _ROW_SEEDS or (name in _CONCEPT_SEEDS and value is None):

@@ -46,7 +46,7 @@ class BatchStream:
     _batch_size: int
     _masking: float
     _seed: int
-    _target_in_words = "a numeric target"  # where there are no classes
+    _target_in_words = "a numeric target"  # for __repr__, if there are no classes
 
     def __init__(self, X: Any, y: Any, batch_size: int, masking: float, random_state: Any) -> None:
         check_count(batch_size, "batch_size", 1)
@@ -85,7 +85,7 @@ class BatchStream:
         return f"<BatchStream of {len(self)} batches, {self.n_samples} rows, {target}>"
 
     def _generator(self, purpose: str) -> np.random.Generator:
-        # One generator a purpose, so that turning the noise on does not change the rows.
+        # Each purpose has its own generator, so that turning noise on does not change the rows.
         return np.random.default_rng([self._seed, *purpose.encode()])
 
     def _draw_rows(self) -> Iterator[np.ndarray]:

@@ -1,4 +1,4 @@
-"""Judge models on a stream: predict each batch first, and only then learn from it."""
+"""Evaluate models on a stream: each predicts a batch first, and only then learns from it."""
 
 from ._grid import prequential_grid
 from ._grid_result import GridResult

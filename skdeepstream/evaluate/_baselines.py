@@ -1,4 +1,4 @@
-"""The guesses that need no features, and that any model has to beat."""
+"""The baselines, which use no features and which any model should beat."""
 
 from typing import Any
 
@@ -22,7 +22,7 @@ class PreviousLabel:
 
 
 class Majority:
-    """Predicts the commonest label so far; of equals, the one that came first."""
+    """Predicts the most common label so far. A tie goes to the label that came first."""
 
     def __init__(self, first_guess: Any) -> None:
         self._prior = {first_guess: 1.0}
@@ -60,7 +60,7 @@ class PreviousValue:
         self._guess = np.asarray(np.nan if first_guess is None else first_guess, float)
 
     def start_from(self, y: np.ndarray) -> None:
-        """Have an answer before any target arrives; zero would lose by the targets' offset."""
+        """Start from the first target, since a guess of zero could be arbitrarily far off."""
         if np.isnan(self._guess).any():
             self._guess = np.where(np.isnan(self._guess), _first_known(y), self._guess)
 
@@ -77,7 +77,7 @@ class RunningMean(PreviousValue):
 
     _weight: Any = 0.0
     _origin: Any = 0.0
-    _total: Any = 0.0  # of the distances from the origin, which a large offset does not round
+    _total: Any = 0.0  # the sum of target - origin, which stays precise under a large offset
 
     def partial_fit(self, X: Any, y: np.ndarray, sample_weight: Any = None) -> None:
         known = ~np.isnan(y)

@@ -30,7 +30,10 @@ class Batch(NamedTuple):
         return Batch(take_rows(self.X, rows), y, *arrays)
 
     def where(self, labeled: bool) -> "Batch | None":
-        """Keep the rows with a label, or those without, but none of weight zero; None if none."""
+        """Keep the labelled rows, or the unlabelled ones, but none of weight zero.
+
+        Returns None if no row is left.
+        """
         rows = [row for row, label in enumerate(self.y) if (label is not None) == labeled]
         if self.weights is not None:
             rows = [row for row in rows if self.weights[row]]
@@ -46,7 +49,7 @@ def join_batches(parts: list[Batch]) -> Batch:
 
 
 class RowQueue:
-    """First in, first out, by rows, however they were cut into batches."""
+    """A first-in, first-out queue of rows, which can be popped in batches of any size."""
 
     def __init__(self) -> None:
         self._batches: deque[Batch] = deque()

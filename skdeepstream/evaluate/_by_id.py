@@ -9,16 +9,19 @@ from ._batch import Batch
 
 
 class ById:
-    """One of our estimators, in a ``LateLabels`` that the result does not show; or the user's own
-    ``LateLabels``."""
+    """Gives a model its labels through ``LateLabels``.
+
+    One of this library's estimators gets a wrapper that the result does not show. A ``LateLabels``
+    that the user passed is used as it is.
+    """
 
     def __init__(self, model: Any) -> None:
         self.is_users = isinstance(model, LateLabels)
         self.wrapper = model if self.is_users else LateLabels(model, max_pending=sys.maxsize)
         if not self.is_users:
-            self.wrapper._keep(model)  # itself, and not a copy
+            self.wrapper._keep(model)  # train the model itself, and not a copy
         self.wraps_ours = isinstance(self.wrapper.estimator, StreamEstimator)
-        # The user's may come with pending rows, whose ids must differ from this run's.
+        # The user's wrapper may already have pending rows, whose ids must differ from ours.
         self._prefix = f"prequential {vars(self.wrapper).get('n_observed_', 0)} "
 
     @staticmethod
@@ -26,7 +29,7 @@ class ById:
         return isinstance(model, StreamEstimator | LateLabels)
 
     def observe(self, batch: Batch) -> None:
-        """Only the user's can have a timeout, and so a use for rows whose label never comes."""
+        """Observe the rows. Unlabelled ones matter only to a user's wrapper, which may time out."""
         if rows := batch if self.is_users else batch.where(labeled=True):
             self.wrapper.observe(rows.X, self._ids(rows))
 

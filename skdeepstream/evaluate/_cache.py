@@ -1,4 +1,4 @@
-"""A grid's finished runs, one file each."""
+"""The cache of a grid's finished runs, with one file for each run."""
 
 import os
 import pickle
@@ -23,7 +23,7 @@ def _plain(name: str) -> str:
 def load(path: Path) -> PrequentialResult | None:
     try:
         return pickle.loads(path.read_bytes())
-    except (FileNotFoundError, EOFError, pickle.UnpicklingError):  # a damaged run is made again
+    except (FileNotFoundError, EOFError, pickle.UnpicklingError):  # so the run is repeated
         return None
 
 

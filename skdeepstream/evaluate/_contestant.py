@@ -1,4 +1,4 @@
-"""One model's run: its answers, its lessons, its clock and its curve."""
+"""One model's run through the stream: predicting, learning, timing and recording its scores."""
 
 import copy
 import inspect
@@ -30,20 +30,20 @@ from ._tasks import Task
 
 @dataclass
 class Rules:
-    """What is the same for every model."""
+    """The settings that are the same for every model."""
 
     task: Task
     metrics: dict[str, Metric]
     window: int
     holdout: Batch | None
     use_unlabeled: bool
-    declared_classes: np.ndarray | None  # the caller's: every model is told
-    known_classes: np.ndarray | None  # read from the data: only a model that insists is told
-    curriculum: Curriculum | None  # where forgetting is measured
+    declared_classes: np.ndarray | None  # given by the caller, and passed to every model
+    known_classes: np.ndarray | None  # read from the data, for models that require classes
+    curriculum: Curriculum | None  # the stream's tasks, if forgetting is measured
 
 
 class Contestant:
-    """Travels whole to a worker and back when models run in parallel."""
+    """A model with its scores so far. In a parallel run, it is sent to a worker and back."""
 
     def __init__(self, name: str, model: Any, rules: Rules) -> None:
         self.name, self.model = name, model
@@ -57,7 +57,7 @@ class Contestant:
         self._window: deque[Answer] = deque(maxlen=rules.window)
         self._is_frozen = self._has_learned = is_frozen(model)
         self._takes_weights = takes(model, "sample_weight")
-        self._by_id: ById | None = None  # it comes with the first row whose label is late
+        self._by_id: ById | None = None  # made for the first row whose label is late
         self._recorded_at, self._scored_by = array("q"), array("q")
         self.alarms = AlarmLog()
         self.alarms.note_start(model)
@@ -85,7 +85,7 @@ class Contestant:
             self._window.extend(answers)
         if not self._is_frozen:
             self._teach(step, rules)
-        if rules.curriculum:  # the last task waits for the labels that are still to come
+        if rules.curriculum:  # the last task is closed in finish, after all late labels
             self._close_tasks(rules.curriculum.ends[:-1], step.n_samples_seen, rules)
         if step.record:
             self._record(step.n_samples_seen, rules)
@@ -204,7 +204,7 @@ class Contestant:
         return self._task.tally(len(answers) if self._needs_sample else 0, answers)
 
     def _score(self, column: str, metric: Metric, tally: Tally) -> float:
-        """A stretch that lacks a class leaves some metrics undefined; that must not end a run."""
+        """The metric, or NaN if it is undefined on these rows, as when a class is absent."""
         self.failures.pop(column, None)
         try:
             with warnings.catch_warnings(action="ignore"):
@@ -214,7 +214,7 @@ class Contestant:
             return math.nan
 
     def finish(self, n_samples_seen: int, rules: Rules) -> dict[str, np.ndarray]:
-        """Make the curve end with the stream, after the last late labels, and return it."""
+        """Record a final point, after the last late labels are learned. Returns the curves."""
         if self._recorded_at and self._recorded_at[-1] == n_samples_seen:
             self._recorded_at.pop()
             self._scored_by.pop()
@@ -227,7 +227,7 @@ class Contestant:
         return {"n_samples_seen": np.array(self._recorded_at), **columns}
 
     def window_starts(self, window: int) -> np.ndarray:
-        """The row at which each point's window starts, since a window counts only scored rows."""
+        """The stream's row at which each point's window starts. Windows count only scored rows."""
         scored = np.array(self._scored_by)
         return np.interp(scored - window, scored, self._recorded_at, left=0).round()
 
@@ -243,7 +243,7 @@ def _by_key(keys: list[Any], table: np.ndarray) -> list[dict[Any, Any]]:
 
 
 def takes(model: Any, argument: str) -> bool:
-    if is_frozen(model):  # it learns nothing, so it misses nothing
+    if is_frozen(model):  # it is never trained, so no argument is lost
         return True
     parameters = inspect.signature(model.partial_fit).parameters.values()
     return any(p.name == argument or p.kind is p.VAR_KEYWORD for p in parameters)

@@ -23,7 +23,7 @@ class TimeColumns(NamedTuple):
 
 
 class Timed(NamedTuple):
-    """Moments are counts of rows, or times."""
+    """A batch with the moments at which its labels arrive. A moment is a row count or a time."""
 
     batch: Batch
     due: list[float]  # the moment at which each label arrives; NaN if it never does
@@ -34,7 +34,7 @@ Delay = int | np.ndarray | TimeColumns
 
 
 def read_delay(delay: Any, time: Any) -> Delay:
-    """One delay for all rows, each row's own, or the columns that say."""
+    """Check ``delay``, which is one number, a number for each row, or the name of a column."""
     if isinstance(delay, str) or time is not None:
         if not (isinstance(delay, str) and isinstance(time, str)) or delay == time:
             raise ValueError(
@@ -81,7 +81,7 @@ def _by_rows(
 
 
 def _by_times(batches: Iterator[Batch], columns: TimeColumns) -> Iterator[Timed]:
-    """It reads one batch ahead, to know when that one begins."""
+    """Time the batches by columns. It reads one batch ahead, to know when that one begins."""
     read = ((batch, *_read_times(batch.X, columns)) for batch in batches)
     for this, following in pairwise(chain(read, [None])):
         assert this is not None
@@ -91,7 +91,7 @@ def _by_times(batches: Iterator[Batch], columns: TimeColumns) -> Iterator[Timed]
 
 
 def without_arrivals(batch: Batch, delay: Delay) -> Batch:
-    """No model may see when a label will arrive, which often gives the label away."""
+    """Drop the column of the labels' arrival times, which would often leak the label."""
     if not isinstance(delay, TimeColumns):
         return batch
     names = column_names(batch.X)
@@ -120,7 +120,7 @@ def _read_times(X: Any, columns: TimeColumns) -> tuple[float, list[float]]:
 
 
 def _moments(cells: Any, name: str) -> tuple[list[float], set[bool]]:
-    """As numbers or seconds, and whether those that are not missing were dates."""
+    """The cells as numbers or seconds, and a set with True for dates and False for numbers."""
     if isinstance(cells, np.ndarray) and cells.dtype.kind == "M":
         return array_seconds(cells).tolist(), {True}
     try:

@@ -1,4 +1,4 @@
-"""A model's alarms, and how they and its scores stand to known drifts."""
+"""Recording a model's drift alarms, and scoring its alarms and recovery against known drifts."""
 
 import math
 from typing import Any
@@ -12,14 +12,14 @@ DRIFT_LOSSES = ("alarm_delay", "missed_drifts", "false_alarms", "recovery_rows",
 
 
 class AlarmLog:
-    """The rows at which a model said that it had found a drift; None if it never says."""
+    """The rows at which a model reported a drift. ``rows`` is None if it has no detector."""
 
     def __init__(self) -> None:
         self.rows: list[int] | None = None
         self._n_counted = 0
 
     def note_start(self, model: Any) -> None:
-        """Leave out what a model that comes fitted has counted before."""
+        """Ignore the drifts that a fitted model had counted before this run."""
         if hasattr(learner := _innermost(model), "n_drifts_detected"):
             self._n_counted = learner.n_drifts_detected()
 
@@ -52,7 +52,7 @@ def _innermost(model: Any) -> Any:
 def score_alarms(
     alarms: np.ndarray | None, stretches: list[tuple[int, int]], max_delay: int | None
 ) -> dict[str, float]:
-    """Each stretch runs from a drift to the next, or to the end."""
+    """Score the alarms. Each of ``stretches`` runs from a drift to the next one, or to the end."""
     if alarms is None:
         return dict.fromkeys(DRIFT_LOSSES[:3], math.nan)
     delays, n_true = [], 0
@@ -75,7 +75,10 @@ def score_recovery(
     stretches: list[tuple[int, int]],
     tolerance: float,
 ) -> dict[str, float]:
-    """The arrays hold each window's first row, its end and its score, of which more is better."""
+    """Measure how many rows the score took to recover from each drift.
+
+    The arrays hold each window's first row, its end, and its score, for which higher is better.
+    """
     waits, n_unrecovered = [], 0
     for drift, end in stretches:
         before, after = scores[stops <= drift], (starts >= drift) & (stops <= end)

@@ -17,16 +17,16 @@ from ._tasks import Task
 
 
 def fingerprint(value: Any) -> str | None:
-    """A hash of the contents; None for what has none, such as an open file."""
-    with suppress(Exception):  # pickle has no one error for what it cannot take
+    """A hash of the contents; None for something that cannot be hashed, such as an open file."""
+    with suppress(Exception):  # pickle raises many kinds of error for what it cannot serialise
         return _Hasher().hash(value)
     return None
 
 
 def fingerprint_stream(arguments: dict[str, Any], task: Task) -> str | None:
-    """Hash prequential's arguments. The rows are read, since a file can change under its reader."""
+    """Hash prequential's arguments. It reads the rows, since a file may have been changed."""
     X, others = arguments["X"], sorted((arguments | {"X": None}).items())
-    parts = [fingerprint((PrequentialResult, others))]  # the class brings in our own version
+    parts = [fingerprint((PrequentialResult, others))]  # the class adds this library's version
     if isinstance(X, BatchStream):  # it holds all that its rows are made from
         parts.append(fingerprint(X))
     else:
@@ -37,7 +37,7 @@ def fingerprint_stream(arguments: dict[str, Any], task: Task) -> str | None:
 
 
 class _Hasher(NumpyHasher):
-    """joblib's hasher, which by itself knows code only by its name, and ignores masks and order."""
+    """joblib's hasher, extended to hash code and not just its name, masks, and dict order."""
 
     def __init__(self) -> None:
         super().__init__()

@@ -1,4 +1,4 @@
-"""What a model still knows of the tasks that have passed."""
+"""Measuring how much a model has forgotten of earlier tasks."""
 
 import math
 from typing import NamedTuple
@@ -16,7 +16,7 @@ class Curriculum(NamedTuple):
     ends: tuple[int, ...]  # the rows seen by the end of each
 
     def accuracies(self, answers: list[Answer]) -> list[float]:
-        """On each task's rows; NaN for a task that has none."""
+        """The accuracy on each task's rows; NaN for a task that has none."""
         task_of = {key: task for task, own in enumerate(self.classes) for key in label_keys(own)}
         hits: list[list[bool]] = [[] for _ in self.classes]
         for answer in answers:

@@ -45,8 +45,8 @@ def prequential_grid(
     ----------
     models : estimator, list of estimators or dict of str to estimator
         As for :func:`prequential`. Each run's seed replaces every ``random_state`` in a model that
-        is not yet fitted. A river model that has a ``seed`` is built anew with it. A function of
-        the seed may stand for a model.
+        is not yet fitted, and the ``seed`` of a river model. In place of a model, you may give a
+        function that takes the seed and returns one.
     streams : dict of str to stream
         Each is a pair ``(X, y)``; an iterable that can be read again, such as a ``BatchStream`` or
         a river data set; a dict of :func:`prequential`'s arguments, such as ``X``, ``y`` and
@@ -54,20 +54,22 @@ def prequential_grid(
         ``random_state`` or ``seed``, or else as its only argument. A river generator's own seed is
         replaced; any other stream is the same for every seed.
     seeds : list of int, default=(0, 1, 2)
-        They also fix which labels ``label_fraction`` hides.
+        The seeds of the models and the streams. They also decide which labels ``label_fraction``
+        hides.
     extra_scores : callable, default=None
-        Takes each trained model, which is not kept, and returns a dict of further numbers.
+        A function that takes a trained model and returns a dict of further scores. Use it to read
+        anything else from the models, because the result does not keep them.
     cache : path, default=None
-        A folder in which each run is pickled as it ends. A run found there, with the same names,
-        seed, parameters, rows, options, functions and library versions, is not made again. Each
-        stream is read once more for each seed, to compare its rows. A run that holds something
-        that cannot be hashed, such as an open file, is not cached, and a warning says so.
+        A folder in which each run is pickled when it ends. A run is loaded from there if its names,
+        seed, parameters, rows, options, functions and library versions are unchanged. To compare
+        the rows, each stream is read once more for each seed. A run with something that cannot be
+        hashed, such as an open file, is not cached, and a warning says so.
     n_jobs : int, default=None
         How many runs are made at once, through joblib. The scores do not depend on it.
     progress : bool, default=True
         Whether to count the runs on standard error.
     **options : dict
-        Further arguments of :func:`prequential`, for every stream that has none of that name.
+        Further arguments of :func:`prequential`. A stream that is a dict can override them.
 
     Returns
     -------
@@ -136,7 +138,7 @@ def _check_seeds(seeds: Any) -> list[int]:
 
 
 def _check_entries(streams: Any, options: dict[str, Any]) -> None:
-    """Refuse now what would fail only after hours of other runs, or not at all."""
+    """Refuse bad arguments now, so that they do not fail after hours of runs, or go unnoticed."""
     if unknown := sorted(options.keys() - _OPTIONS):
         raise TypeError(f"prequential_grid takes no {unknown}; see prequential's arguments.")
     if not (isinstance(streams, Mapping) and streams and all(type(n) is str for n in streams)):
@@ -154,7 +156,7 @@ def _find_paths(
     extra_scores: Any,
     task: Task,
 ) -> dict[Cell, Path]:
-    """Where each run is cached, for those that can be told from every other run."""
+    """The cache file of each run. Runs that cannot be hashed are left out, with a warning."""
     paths, uncached = {}, {}
     for stream, seed in product(streams, seeds):
         arguments = options | seeded_arguments(streams[stream], seed)
@@ -192,7 +194,7 @@ def _run(
 
 
 def _side_by_side(runs: dict[str, PrequentialResult]) -> PrequentialResult:
-    """One result for all the models. Every run has the same baselines, so the first gives them."""
+    """Merge the models' results. All have the same baselines, so those come from the first."""
     first_name, first = next(iter(runs.items()))
     owners = runs | {name: first for name in first.scores if name != first_name}
     columns = dict.fromkeys((c for name in runs for c in runs[name].scores[name]), math.nan)

@@ -21,7 +21,8 @@ class GridResult:
     Parameters
     ----------
     runs : dict of (str, int) to PrequentialResult
-        For each stream and seed, all models and baselines side by side. Their ``models`` are empty.
+        For each stream and seed, a result with all models and baselines. The trained models are not
+        kept, so its ``models`` is empty.
 
     Attributes
     ----------
@@ -44,10 +45,10 @@ class GridResult:
         Returns
         -------
         pandas.DataFrame
-            A row for each ``stream``, ``model`` and ``metric``, with the ``mean`` and the sample
-            standard deviation ``std`` over the seeds that have a score, and that mean's ``rank``
-            on the stream. The best has rank 1, equals share their ranks, and the baselines take
-            part. A coverage and the ``extra_scores`` have no rank.
+            A row for each ``stream``, ``model`` and ``metric``. It holds the ``mean`` and the
+            sample standard deviation ``std`` over the seeds that have a score, and the ``rank`` of
+            that mean on the stream. The best has rank 1, ties get their average rank, and the
+            baselines are ranked too. Coverage and the ``extra_scores`` are not ranked.
         """
         rows = [
             (stream, model, metric, *summary)
@@ -89,7 +90,7 @@ def _by_seed(scores: list[dict[str, float]]) -> dict[str, np.ndarray]:
 
 
 def mean_and_spread(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Down each column, over the values that are not NaN; NaN where there are too few."""
+    """Each column's mean and standard deviation, ignoring NaN; NaN if it has too few values."""
     counts = np.count_nonzero(~np.isnan(values), axis=0)
     with np.errstate(invalid="ignore", divide="ignore"):
         means = np.nansum(values, axis=0) / counts

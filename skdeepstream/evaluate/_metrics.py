@@ -20,13 +20,13 @@ REGRESSION_LOSSES = ("mae", "rmse", "pinball_loss")
 
 
 class Metric(NamedTuple):
-    compute: Callable[[Any], float]  # of a tally
+    compute: Callable[[Any], float]  # takes a tally, and returns the score
     needs_probabilities: bool = False
     needs_sample: bool = False
-    needs_order: bool = False  # which a held-out set lacks
+    needs_order: bool = False  # so it cannot be computed on a held-out set
     is_loss: bool = False
     quantiles: tuple[float, ...] = ()  # the levels to ask predict_quantiles for
-    coverages: tuple[float, ...] = ()  # and predict_interval
+    coverages: tuple[float, ...] = ()  # the coverages to ask predict_interval for
 
     @property
     def sign(self) -> float:
@@ -86,7 +86,7 @@ def _log_loss(tally: LabelTally) -> float:
 CLASS_METRICS = {
     "accuracy": Metric(_accuracy),
     "error": Metric(_error),
-    "hamming_loss": Metric(_error),  # which it is for one label a row
+    "hamming_loss": Metric(_error),  # with one label a row, the two are equal
     "balanced_accuracy": Metric(_balanced_accuracy),
     "kappa": Metric(_kappa),
     "temporal_kappa": Metric(_temporal_kappa, needs_order=True),
@@ -108,7 +108,7 @@ class _Replay(ClassifierMixin, BaseEstimator):
         return self.as_array([answer.guess for answer in X])
 
     def as_array(self, labels: list[Any]) -> np.ndarray:
-        """In the classes' type, since older NumPy hashes equal dates of two units apart."""
+        """Labels in the classes' dtype. Older NumPy hashes a date differently in each unit."""
         return label_array([*self.classes, *labels])[len(self.classes) :]
 
     def _note_request(self) -> bool:
@@ -152,17 +152,21 @@ def check_takes_weights(
         raise TypeError(
             f"The metric {name!r} takes no sample_weight. Give it that argument, or leave it out."
         ) from error
-    except ValueError:  # it dislikes the made-up answers, so it got as far as reading them
+    except ValueError:  # it refused the dummy answers, so it had accepted the weights
         pass
 
 
 class _ScorerMetric:
-    """Runs a scorer on the confusion counts if it can take them as weights, else on the sample."""
+    """Runs a scikit-learn scorer on a tally.
+
+    A scorer that takes weights and needs no probabilities gets the confusion matrix as weighted
+    rows, which is exact. Any other gets the tally's sample of rows.
+    """
 
     def __init__(self, scorer: Any) -> None:
         self._scorer = scorer
         replay = _Replay([0, 1])
-        # Only a call shows what a scorer needs. It may well dislike these two labels.
+        # Call it on dummy labels to find out what it needs. It may refuse them, which is fine.
         trial = (replay, _perfect_answers([0, 1]), np.array([0, 1]))
         with warnings.catch_warnings(action="ignore"):
             self.needs_sample = isinstance(
@@ -189,7 +193,10 @@ class _ScorerMetric:
 
 
 def _try(scorer: Any, *arguments: Any, **weights: Any) -> Exception | None:
-    """What a scorer raises on made-up labels, if anything. A result of many values is refused."""
+    """Call a scorer, and return the exception that it raises, or None.
+
+    A scorer that returns several values is refused at once.
+    """
     try:
         one_number(scorer(*arguments, **weights))
     except _NotOneNumber:

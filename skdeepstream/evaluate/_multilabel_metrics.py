@@ -1,4 +1,4 @@
-"""Turn the tally of several 0/1 labels a row into scores. An unknown label is in none of them."""
+"""Scores for multi-label classification. Unknown labels are left out of every score."""
 
 import math
 import warnings
@@ -44,7 +44,7 @@ def _f1_micro(tally: MultiLabelTally) -> float:
 
 
 def _average_precision(truths: np.ndarray, chances: np.ndarray, sample_weight: np.ndarray) -> float:
-    """As scikit-learn's, whose checks of the input cost too much for every label at every point."""
+    """The same as scikit-learn's, without its input checks, which are too slow to repeat here."""
     _, ranks = np.unique(-chances, return_inverse=True)
     positives = np.bincount(ranks, sample_weight * truths)
     precisions = positives.cumsum() / np.bincount(ranks, sample_weight).cumsum()
@@ -86,7 +86,7 @@ class _Replay(ClassifierMixin, BaseEstimator):
 
     def __init__(self, n_labels: int) -> None:
         self.n_labels = n_labels
-        self.classes_ = [np.arange(2)] * n_labels  # two numbered labels would pass for two classes
+        self.classes_ = [np.arange(2)] * n_labels  # or two labels would be taken for binary classes
         self.asked_for_probabilities = False
 
     def predict(self, X: list[Answer]) -> np.ndarray:
@@ -98,7 +98,7 @@ class _Replay(ClassifierMixin, BaseEstimator):
 
 
 def _score_sample(scorer: Any, replay: _Replay, tally: MultiLabelTally) -> float:
-    """scikit-learn's metrics take no gaps, so they get the rows whose labels are all known."""
+    """Score the rows whose labels are all known, since scikit-learn's metrics refuse NaN."""
     answers = [answer for answer in tally.sample if not np.isnan(answer.truth).any()]
     if replay.asked_for_probabilities and math.isnan(tally.total_log_loss):
         return math.nan

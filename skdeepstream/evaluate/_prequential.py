@@ -1,4 +1,4 @@
-"""Test, then train."""
+"""Prequential evaluation: test on each batch, and then train on it."""
 
 import copy
 import numbers
@@ -69,37 +69,39 @@ def prequential(
         river's. They are copied; the result holds the trained copies. A snapshot or a
         :class:`~sklearn.frozen.FrozenEstimator` is scored, and never taught.
     X : {array-like, sparse matrix, data frame} of shape (n_samples, n_features), or iterable
-        The rows in the order they arrived, also as a list of dicts; or an iterable of pairs
-        ``(X, y)``, where a dict is one row; or an iterable of data frames or dicts, such as
-        ``pandas.read_csv(path, chunksize=1000)``. It is read once, as one stream.
+        The rows, in the order in which they arrived. Besides an array, a frame or a list of dicts,
+        it may be an iterable of ``(X, y)`` pairs, in which a dict is one row. It may also be an
+        iterable of data frames or dicts that contain their labels, such as ``pandas.read_csv(path,
+        chunksize=1000)``. An iterable is read once, as one stream.
     y : array-like of shape (n_samples,) or (n_samples, n_targets), str or list, default=None
-        The labels or numeric targets; the name of their column, for data frames and dicts; None,
-        for pairs. A row whose label is None, NaN or masked is unlabelled, and is not scored.
-        Several numbers or several 0/1 labels a row are a 2-D array, a data frame, dicts, or a list
-        of column names. Of those, the ones that are known are scored.
+        The labels or numeric targets. For data frames and dicts, it may be the name of their
+        column. Leave it out if ``X`` yields pairs. A row whose label is None, NaN or masked is
+        unlabelled, and is not scored. For several targets, give a 2-D array, a data frame, dicts,
+        or a list of column names. Only the known targets of a row are scored.
     sample_weight : array-like of shape (n_samples,), str or None, default=None
         Each row's weight in the metrics and in ``partial_fit``, or the name of their column. A
         row of weight zero is neither scored nor learned.
     batch_size : int, default=None
-        Rows predicted together and then learned together. None takes an iterable's batches as
-        they come, and 100 rows of anything else.
+        The number of rows that are predicted together and then learned together. With None, an
+        iterable keeps its own batches, and anything else is cut into batches of 100.
     max_samples : int, default=None
         The most rows to read. An endless stream, such as a river generator, needs it.
     classes : array-like of shape (n_classes,), default=None
-        Passed to each classifier's first ``partial_fit``. Needed only where an iterable meets a
-        model that demands it, such as ``MLPClassifier``.
+        Passed to each classifier's first ``partial_fit``. It is needed only if ``X`` is an iterable
+        and a model requires its classes in advance, as ``MLPClassifier`` does.
     pretrain_size : int, default=0
-        The first rows, which are learned in one call with all their labels, and not scored.
+        The number of rows at the start that are learned in one call, with all their labels and no
+        delay, and are not scored.
     wait_for_labels : bool, default=False
-        Whether scoring waits for the first labels even if every model is fitted. The scored rows
-        are then those of a run with unfitted models.
+        Whether to leave rows unscored until the first labels have been learned, even if every model
+        is already fitted. Use it to score the same rows as a run with unfitted models does.
     delay : int, array-like of shape (n_samples,) or str, default=0
         A row's label arrives once this many later rows have been predicted. An array gives each
         row its own delay, and labels are then learned in the order in which they arrive. Labels
         still awaited at the end of the stream are learned then. A string names the column of the
-        times at which labels arrive, which no model sees; where it is empty, the label is scored
-        but never arrives. This library's estimators get late labels through
-        :class:`~skdeepstream.temporal.LateLabels`.
+        times at which the labels arrive. No model sees that column. Where it is empty, the row is
+        scored, but its label never reaches the models. This library's estimators get late labels
+        through :class:`~skdeepstream.temporal.LateLabels`.
     time : str, default=None
         The column of the rows' own times, if ``delay`` names a column. A batch is predicted with
         the labels that have arrived by the time of its earliest row.
@@ -108,36 +110,41 @@ def prequential(
     use_unlabeled : bool, default=True
         Whether a model that has ``partial_fit_unlabeled`` gets the rows without a label.
     metrics : str, callable, list or dict, default=None
-        None is ``"accuracy"``, ``"balanced_accuracy"``, ``"kappa"`` and ``"temporal_kappa"`` for
-        classifiers, and ``"mae"``, ``"rmse"`` and ``"r2"`` for regressors. There are also
-        ``"error"``, ``"log_loss"`` and ``"kappa_m"``; ``"precision_by_class"``,
-        ``"recall_by_class"`` and ``"f1_by_class"``, which give a score for each class, such as
-        ``recall[cat]``; and scikit-learn's scorer names, scorers and metric functions.
-        A dict gives them names. A scikit-learn metric that cannot be accumulated, such as
-        ``"roc_auc"`` or ``median_absolute_error``, is computed over the whole stream from a
-        uniform sample of 10,000 rows. ``"temporal_kappa"`` compares with the last label that had
-        arrived, so it is the literature's only with ``batch_size=1`` and no delay.
+        The metrics to record. A dict gives them names of your choice. :doc:`/evaluation` describes
+        them all.
 
-        A regressor's ``"pinball_loss"`` scores ``predict_quantiles`` at 0.05, 0.5 and 0.95, and
-        ``"coverage"`` its 90% ``predict_interval``; ``"pinball_loss[0.8]"`` and ``"coverage[0.8]"``
-        choose another level. With several targets, each metric is the mean over the targets.
-        For several labels, None is ``"hamming_loss"``, ``"f1_macro"`` and ``"average_precision"``.
+        For classifiers, the default is ``"accuracy"``, ``"balanced_accuracy"``, ``"kappa"`` and
+        ``"temporal_kappa"``. There are also ``"error"``, ``"log_loss"`` and ``"kappa_m"``.
+        ``"precision_by_class"``, ``"recall_by_class"`` and ``"f1_by_class"`` give a score for each
+        class, with names such as ``recall[cat]``. ``"temporal_kappa"`` compares with the last label
+        that had arrived, so it matches published values only with ``batch_size=1`` and no delay.
+        For several labels a row, the default is ``"hamming_loss"``, ``"f1_macro"`` and
+        ``"average_precision"``.
+
+        For regressors, the default is ``"mae"``, ``"rmse"`` and ``"r2"``. ``"pinball_loss"`` scores
+        ``predict_quantiles`` at 0.05, 0.5 and 0.95, and ``"coverage"`` scores the 90%
+        ``predict_interval``. Choose another level as in ``"pinball_loss[0.8]"`` or
+        ``"coverage[0.8]"``. With several targets, each metric is the mean over the targets.
+
+        You may also give scikit-learn's scorer names, scorers and metric functions. If one cannot
+        be computed from running sums, as ``"roc_auc"`` cannot, its value for the whole stream comes
+        from a uniform sample of 10,000 rows.
     window : int, default=1000
         How many of the latest scored rows the windowed metrics cover.
     record_every : int, default=None
-        Rows between two points of the curves, with at most one point a batch. None is a tenth
-        of ``window``, or all of it if there is a held-out set.
+        The number of rows between two points of the curves. At most one point is recorded for each
+        batch. The default is a tenth of ``window``, or ``window`` if there is a ``holdout``.
     holdout : tuple (X, y), default=None
-        Rows that are scored at every point and never learned. The error on them is the RA-DAE
-        paper's global error. On a stream that has ``tasks``, they also measure forgetting, and
-        no batch then spans two tasks.
+        Held-out rows, which are scored at every point of the curves and never learned. The error on
+        them is the RA-DAE paper's global error. On a stream that has ``tasks``, they also measure
+        forgetting, and batches are then cut so that none spans two tasks.
     n_jobs : int, default=None
         How many models run at once, through joblib. The scores do not depend on it.
     progress : bool, default=True
         Whether to report progress on standard error: a bar in a terminal or notebook, and
         otherwise a line a minute.
     random_state : int, RandomState instance or None, default=None
-        Fixes which labels ``label_fraction`` hides.
+        The seed that decides which labels ``label_fraction`` hides.
 
     Returns
     -------
@@ -187,7 +194,7 @@ def prequential(
         classes = None  # the labels are the columns of y, whatever was declared
         for model in models.values():
             if isinstance(model, FromRiver) and not model._targets:
-                model._targets = task.targets  # it gets arrays, and its model may know their names
+                model._targets = task.targets  # y reaches it as an array, without the names
     weighted = sample_weight is not None
     if weighted:
         _warn_of_unweighted(models)
@@ -284,7 +291,7 @@ def _run(
     n_jobs: int | None,
     bar: ProgressBar | None,
 ) -> int:
-    """Play every step, replacing contestants by those that workers send back; count the rows."""
+    """Run every step, and return the number of rows. Contestants are replaced in the list."""
     n_models = len(contestants) - len(rules.task.baselines)
     in_parallel = n_models > 1 and effective_n_jobs(n_jobs) > 1
     n_seen = 0

@@ -122,7 +122,7 @@ def _resolve(name: str, metric: Any, weighted: bool) -> Metric:
     if isinstance(metric, str) and metric in (*CLASS_METRICS, *BY_CLASS):
         raise ValueError(f"The metric {metric!r} scores classes, not a regressor. {cure}")
     compute = partial(_score_sample, as_scorer(metric, own_names))
-    # Only a call shows whether it takes fractions. These suit logarithms and deviances too.
+    # Call it to see whether it takes real numbers. They are positive, to suit log-based metrics.
     trial = [Answer(row + 0.5, row + 0.75, None, None) for row in range(20)]
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -21,11 +21,12 @@ class PrequentialResult:
     Attributes
     ----------
     scores : dict of str to dict of str to float
-        For each model and baseline: every metric over the whole stream; ``holdout_<metric>`` at
-        its end, if there was a held-out set; ``learn_seconds``, ``predict_seconds``, and
-        ``size_bytes`` when pickled. With ``task_accuracy``, also ``average_accuracy``, the mean of
-        its last row, and ``backward_transfer``: the mean change in an earlier task's accuracy
-        between its own end and the stream's.
+        For each model and baseline: every metric over the whole stream, ``learn_seconds``,
+        ``predict_seconds``, and ``size_bytes`` when pickled. With a held-out set,
+        ``holdout_<metric>`` is the score on it at the end of the stream. If there is a
+        ``task_accuracy``, ``average_accuracy`` is the mean of its last row, and
+        ``backward_transfer`` is the mean change in a task's accuracy from the end of that task to
+        the end of the stream.
     curves : dict of str to dict of str to ndarray of shape (n_points,)
         For each model and baseline: ``n_samples_seen``, and for every metric ``window_<metric>``,
         ``cumulative_<metric>`` and, with a held-out set, ``holdout_<metric>``.
@@ -36,8 +37,8 @@ class PrequentialResult:
     n_samples_scored : int
         The rows that were predicted and had a label, the same for every model.
     alarms : dict of str to ndarray of shape (n_alarms,)
-        The rows seen at each alarm, for the models that give them: those with
-        ``drift_detected_``, read after every ``partial_fit``, and river's forests.
+        For each model, the number of rows seen when it reported each drift. It covers river's
+        forests, and any model with ``drift_detected_``, which is read after every ``partial_fit``.
     task_accuracy : dict of str to ndarray of shape (n_tasks, n_tasks)
         For a stream of ``tasks`` with a held-out set: at ``[i, j]``, the accuracy on the held-out
         rows of task j when task i has ended. Otherwise empty.
@@ -52,7 +53,7 @@ class PrequentialResult:
     task_accuracy: dict[str, np.ndarray] = field(default_factory=dict)
     _drifts: tuple[int, ...] = ()  # the stream's own
     _signs: dict[str, float] = field(default_factory=dict)  # see Metric.sign
-    _window_starts: np.ndarray = field(default_factory=lambda: np.empty(0))  # for each point
+    _window_starts: np.ndarray = field(default_factory=lambda: np.empty(0))  # of the curves' points
 
     def drift_scores(
         self,
@@ -62,7 +63,7 @@ class PrequentialResult:
         metric: str | None = None,
         tolerance: float = 0.05,
     ) -> dict[str, dict[str, float]]:
-        """Measure how each model met the drifts.
+        """Measure how quickly each model detected the drifts, and recovered from them.
 
         Parameters
         ----------
@@ -70,24 +71,26 @@ class PrequentialResult:
             The rows, counted from 0, at which the concept begins to change. None takes the
             stream's own ``drifts``.
         max_delay : int, default=None
-            An alarm within this many rows after a drift is true, and any other is false. None is
-            half of the way to the next drift, or to the end.
+            An alarm within this many rows after a drift counts as true, and any other as false. The
+            default is half of the way to the next drift, or to the end of the stream.
         metric : str, default=None
             The metric that has to recover. None takes the first.
         tolerance : float, default=0.05
-            By what share of itself the last score before a drift may be missed.
+            The score has recovered when it is back within this fraction of its last value before
+            the drift.
 
         Returns
         -------
         dict of str to dict of str to float
             For each model and baseline:
 
-            - ``alarm_delay``, the mean of the rows from a drift to its first true alarm;
-              ``missed_drifts``; and ``false_alarms``. NaN for a model that gives no alarms.
-            - ``recovery_rows``, the mean of the rows from a drift to the start of the first
-              ``window`` that scores as well as the last one before the drift. Without such a
-              window, the drift is ``unrecovered`` and counts with all its rows. A drift is left
-              out if no recorded window fits between it and the next.
+            - ``alarm_delay`` is the mean number of rows from a drift to its first true alarm.
+              ``missed_drifts`` and ``false_alarms`` are counts. All three are NaN for a model that
+              has no drift detector.
+            - ``recovery_rows`` is the mean number of rows from a drift to the start of the first
+              ``window`` in which the score has recovered. If there is no such window, the drift is
+              counted in ``unrecovered``, and contributes all the rows up to the next drift. A drift
+              is left out if no recorded window fits between it and the next.
         """
         if drifts is None and not self._drifts:
             raise ValueError("The stream did not say where it drifts; pass drifts=[row, ...].")

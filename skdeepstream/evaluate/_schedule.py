@@ -1,4 +1,4 @@
-"""The order of questions, lessons and records."""
+"""The order in which rows are predicted, labels are learned and scores are recorded."""
 
 import heapq
 import math
@@ -16,7 +16,10 @@ from ._delays import Delay, is_late, timed
 
 @dataclass
 class Step:
-    """What happens to every model, in this order, when a batch arrives."""
+    """What every model does when a batch arrives, in the order of these fields.
+
+    It predicts the ``question``, and learns the ``lesson``, whose labels have just arrived.
+    """
 
     n_samples_seen: int
     question: Batch | None = None
@@ -67,9 +70,9 @@ def schedule(
     record_every: int,
     rng: np.random.RandomState,
 ) -> Iterator[Step]:
-    """Decide what is asked, taught and recorded when; no model is involved.
+    """Yield the steps of a run, which are the same for every model.
 
-    ``majority`` learns along with the models, for the metric that compares with it.
+    ``majority`` is updated along with the models, for ``kappa_m``, which compares with it.
     """
     waiting, labels_are_late = _Waiting(), is_late(delay)
     n_seen, previous_label, next_record = 0, None, 0

@@ -36,7 +36,7 @@ def _parameters(function: Any) -> Mapping[str, inspect.Parameter]:
 
 
 def _seeded_river(model: Any, seed: int) -> Any:
-    """river makes its generators when a model is built, so one with a seed is built anew."""
+    """Rebuild a river model with this seed, since river seeds a model only in its constructor."""
     if isinstance(getattr(model, "steps", None), Mapping):
         return type(model)(*((name, _seeded_river(s, seed)) for name, s in model.steps.items()))
     changes: dict[str, Any] = {}

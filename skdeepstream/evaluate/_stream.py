@@ -28,7 +28,7 @@ from ._tasks import Task
 
 DEFAULT_BATCH_SIZE = 100
 _FEWEST_BATCHES = 5  # a shorter list of large pairs is more likely a list of data sets
-_MOST_ROWS_AHEAD = 10_000  # read to find a label, which shows how many targets a row has
+_MOST_ROWS_AHEAD = 10_000  # the most that are read ahead to find out how many targets a row has
 
 
 class Source(NamedTuple):
@@ -44,7 +44,7 @@ class Cuts(NamedTuple):
     batch_size: int | None
     pretrain_size: int
     max_samples: int | None
-    breaks: tuple[int, ...] = ()  # rows at which one must
+    breaks: tuple[int, ...] = ()  # rows at which a batch must end
 
 
 def open_source(X: Any, y: Any, weights: Any, cuts: Cuts, task: Task) -> Source:
@@ -178,7 +178,7 @@ def _is_list_of_dicts(X: Any) -> bool:
 
 
 def _labels_of_rows(X: Any, y: Any) -> Any:
-    """A dict is one row, as river yields them, and comes with one label or several targets."""
+    """Wrap ``y`` in a list if ``X`` is a dict, which is a single row as river yields them."""
     return [y] if isinstance(X, Mapping) and np.shape(y)[:1] != (1,) else y
 
 
@@ -203,7 +203,7 @@ def _slice(
 
 
 def split_off_column(frame: Any, column: Any) -> tuple[Any, Any]:
-    """``column`` is a name, or a list of names for several targets."""
+    """Return ``frame`` without ``column``, and that column. It may be a list of several names."""
     several = isinstance(column, list)
     taken = column if several else [column]
     if isinstance(frame, Mapping) or _is_list_of_dicts(frame):
@@ -235,7 +235,7 @@ def _read_pairs(items: Iterable[Any], column: Any) -> Iterator[Any]:
 
 
 def _find_targets(pairs: Iterator[Any]) -> tuple[tuple[Any, ...], Iterator[Any]]:
-    """The targets of the first pair that has a y, and the pairs with none used up."""
+    """Read ahead for the names of the targets. Returns them, and an iterator of all the pairs."""
     ahead: list[Any] = []
     for X, y in islice(pairs, _MOST_ROWS_AHEAD):
         if y is not None:

@@ -1,4 +1,4 @@
-"""Remember, in bounded memory, what a model answered."""
+"""Summaries of a model's predictions, in bounded memory, from which the metrics are computed."""
 
 import math
 import random
@@ -122,11 +122,11 @@ class MultiLabelTally(Tally):
         self.total_log_loss -= weights @ (known * np.log(of_truth)).sum(axis=1)
 
     def _count(self, answer: Answer) -> None:
-        """Nothing: with many labels, only counting a whole batch in ``add`` is fast enough."""
+        """Do nothing: ``add`` counts the whole batch at once, which is faster with many labels."""
 
 
 def as_tables(answers: list[Answer]) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
-    """Several labels' truths, guesses and probabilities (NaN if none), and the rows' weights."""
+    """Multi-label answers as arrays: truths, guesses, probabilities (NaN if none) and weights."""
     truths, guesses, _, chances, _, weights, *_ = zip(*answers, strict=True)
     table = np.array(truths)
     given = np.full(table.shape, np.nan) if chances[0] is None else np.array(chances)

@@ -28,8 +28,8 @@ class Task(NamedTuple):
     default_metrics: tuple[str, ...]
     baselines: dict[str, Callable[[Any], Any]]
     tally: type[Tally]
-    read: Callable[[Any], tuple[np.ndarray, np.ndarray]]  # the values there, and which rows
-    to_list: Callable[[np.ndarray, np.ndarray], list[Any]]  # those two, with None in the gaps
+    read: Callable[[Any], tuple[np.ndarray, np.ndarray]]  # the known targets, and their row mask
+    to_list: Callable[[np.ndarray, np.ndarray], list[Any]]  # from those, a list with None for gaps
     to_array: Callable[[list[Any]], np.ndarray]  # what a model learns from
     to_keys: Callable[[np.ndarray], list[Any]]  # what a tally takes
     targets: tuple[Any, ...] = ()  # their names or positions, if a row has several

@@ -58,7 +58,7 @@ def fitted_attribute(estimator: Any, name: str) -> Any:
 
 
 def finish_curves(ax: Any, ylabel: str) -> None:
-    """Label axes whose horizontal one is the stream."""
+    """Label the axes of a plot over the rows of a stream, and add its legend."""
     ax.set(xlabel="Rows seen", ylabel=ylabel)
     ax.xaxis.set_major_formatter("{x:,.0f}")
     ax.locator_params(axis="x", nbins=6)

@@ -13,19 +13,19 @@ from ._base import Display, as_text, fitted_attribute
 
 
 class FilterDisplay(Display):
-    """The first layer's weights, one tile a unit. Make it with :meth:`from_estimator`.
+    """The first layer's weights, with a tile for each unit. Make it with :meth:`from_estimator`.
 
-    Each tile has its own scale: red is positive, white zero, blue negative. A
-    convolutional filter of three channels is drawn in colour, with grey for zero, and one of
-    another number of channels as their mean.
+    Each tile has its own scale, on which red is positive, white is zero and blue is negative. A
+    convolutional filter with three channels is drawn in colour, with grey for zero. One with any
+    other number of channels is drawn as their mean.
 
     Parameters
     ----------
     filters : ndarray of shape (n_filters, n_features) or (n_filters, height, width, n_channels)
         The weights.
     image_shape : tuple (height, width), default=None
-        The shape of a tile. None is a square if the number of features allows, and otherwise
-        one strip a unit, with a column a feature.
+        The shape of a tile. By default it is a square, if the number of features is a square of at
+        least 25. Otherwise each unit is drawn as one line, with a column for each feature.
 
     Attributes
     ----------
@@ -95,7 +95,7 @@ class FilterDisplay(Display):
 
 
 class SampleDisplay(Display):
-    """Rows that a generative model made up. Make it with :meth:`from_estimator`.
+    """Rows that a model has generated. Make it with :meth:`from_estimator`.
 
     Parameters
     ----------
@@ -104,8 +104,8 @@ class SampleDisplay(Display):
     y : ndarray of shape (n_samples,), default=None
         Their labels. Each class then has its own line of tiles.
     image_shape : tuple (height, width), default=None
-        The shape of a tile. None is a square if the number of features allows, and otherwise
-        one strip a row, in which each feature has its own scale.
+        The shape of a tile. By default it is a square, if the number of features is a square of at
+        least 25. Otherwise each row is drawn as one line, and each feature has its own scale.
 
     Attributes
     ----------
@@ -142,8 +142,8 @@ class SampleDisplay(Display):
             A fitted ``AdaptiveDBNClassifier``, ``DBNClassifier`` or ``DeepBeliefNetwork``, or a
             pipeline that ends in one.
         n_samples : int, default=100
-            How many rows to draw. An ``AdaptiveDBNClassifier`` that has met all its classes
-            shares them equally, with at least one for each.
+            How many rows to draw. For an ``AdaptiveDBNClassifier`` that has learned all its
+            classes, they are divided equally among the classes, with at least one for each.
         image_shape : tuple (height, width), default=None
             The shape of a tile; see the class.
         random_state : int, RandomState instance or None, default=None
@@ -186,7 +186,7 @@ class SampleDisplay(Display):
 
 
 def _sample(estimator: Any, n_samples: int, random_state: Any) -> tuple[Any, Any]:
-    """Generated rows and their labels, if any: as many of each class where that can be asked."""
+    """Generate rows and their labels, if any. The classes get equal numbers if that is possible."""
     sample = fitted_attribute(estimator, "sample")
     if not hasattr(estimator, "classes_"):
         return sample(n_samples, random_state=random_state), None

@@ -20,7 +20,7 @@ _KINDS = {"window": "recent rows", "cumulative": "all rows so far", "holdout": "
 
 
 class MetricDisplay(Display):
-    """A metric over time, one line a model. Make it with :meth:`from_result` or :meth:`from_grid`.
+    """Each model's metric over time. Make it with :meth:`from_result` or :meth:`from_grid`.
 
     Parameters
     ----------
