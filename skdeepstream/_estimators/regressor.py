@@ -17,7 +17,8 @@ from .._nn.numbers import Numbers
 from . import autoencoder_docs as docs
 from .autoencoder import Autoencoder
 from .groups import grouped
-from .parameters import Rule, check_parameters, real, sequence
+from .intervals import IntervalMixin, read_levels
+from .parameters import Rule
 from .radae import RADAEClassifier
 from .stream import Piece, Table
 
@@ -46,7 +47,7 @@ _PARAMETERS = (
 )
 
 
-class RADAERegressor(RegressorMixin, Autoencoder):
+class RADAERegressor(IntervalMixin, RegressorMixin, Autoencoder):
     __doc__ = f"""RA-DAE for one or several numeric targets: their means, quantiles and intervals.
 
     It has the network, columns, pools, controller and read-out of :class:`RADAEClassifier`, and
@@ -216,31 +217,8 @@ class RADAERegressor(RegressorMixin, Autoencoder):
         y : ndarray of shape (n_samples, n_quantiles) or (n_samples, n_targets, n_quantiles)
             Until an error has been measured, all but the median are infinite.
         """
-        rules = {"quantiles": sequence(real(0, 1, "()"))}
-        check_parameters("predict_quantiles", {"quantiles": quantiles}, rules)
-        levels = np.array(quantiles, np.float64)
+        levels = read_levels(quantiles)
         return self._by_target(X, lambda model, rows: model.quantiles(rows, levels))
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
-        """Predict a range for each row's target, wider where the model is less sure.
-
-        Its ends are quantiles that leave as much below as above, so it is lopsided where the target
-        is. The share of the targets that it covers, over the stream, is ``coverage``.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame, dict} of shape (n_samples, n_features)
-            The rows. NaN marks a missing value.
-        coverage : float, default=0.9
-            Above 0 and below 1.
-
-        Returns
-        -------
-        intervals : ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
-            The lower and upper ends, which are infinite until an error has been measured.
-        """
-        check_parameters("predict_interval", {"coverage": coverage}, {"coverage": real(0, 1, "()")})
-        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the coefficient of determination, R².

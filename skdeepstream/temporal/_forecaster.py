@@ -1,25 +1,23 @@
 """A regressor for many time series."""
 
-from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import RegressorMixin, clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.utils import Tags
 
 from .._data.labels import read_present_targets
 from .._data.reading import require_one_a_row
-from .._estimators.parameters import BOOLEAN, check_parameters, sequence
+from .._estimators.intervals import IntervalMixin, read_levels
+from .._estimators.parameters import BOOLEAN, check_parameters
 from .._estimators.regressor import RADAERegressor
-from .._estimators.snapshots import MayBeSnapshot
-from .._rules import Rule, integer, real
-from .._state.formats import refuse_newer_format
+from .._rules import Rule, integer
 from ._durations import read_duration
+from ._meta import MetaEstimator
 from ._model import ForecastModel, Layout
 from ._panel import Panel, read_panel
 
-FORMAT = 1  # of a saved Forecaster. The regressor inside it has a format of its own.
 _NAME = Rule("a column's name", lambda value: isinstance(value, str))
 _RULES = {
     "estimator": Rule(
@@ -43,7 +41,7 @@ def _is_regressor(value: Any) -> bool:
     return not isinstance(value, type) and not is_classifier(value)
 
 
-class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimator):
+class Forecaster(IntervalMixin, RegressorMixin, MetaEstimator):
     """Forecast many time series with one regressor, with no lags to write.
 
     Each row is one series at one time. The forecaster keeps a bounded past for each series, finds
@@ -98,8 +96,8 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
     array([10., 10., 10., 10., 10., 30., 10.])
     """
 
+    _fitted_attributes = ("_model",)
     _model: ForecastModel
-    _cloned_from: Any = None  # the ``estimator`` of the first call
 
     def __init__(
         self,
@@ -171,7 +169,7 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
             regressor = RADAERegressor(random_state=0) if default else clone(self.estimator)
             model = ForecastModel(regressor, layout, panel)
         model.learn(panel, np.flatnonzero(has_target), targets, self.max_series)
-        self._model, self._cloned_from = model, self.estimator
+        self._model, self._copied_from = model, self.estimator
         return True
 
     def _layout(self) -> Layout:
@@ -185,14 +183,11 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
         return Layout(by, self.time, read_duration(self.horizon, "horizon"))
 
     def _refuse_changes(self, old: Layout, new: Layout) -> None:
-        changed = [name for name in old._fields if getattr(old, name) != getattr(new, name)]
-        if self.estimator is not self._cloned_from:
-            changed.append("estimator")
-        if changed:
-            raise ValueError(
-                f"{changed[0]} cannot change in mid-stream. Set it back, or start afresh with fit "
-                "or reset."
-            )
+        for name in old._fields:
+            if getattr(old, name) != getattr(new, name):
+                self._refuse_change(name)
+        if self.estimator is not self._copied_from:
+            self._refuse_change("estimator")
 
     def _fitted_model(self) -> ForecastModel:
         if not self.__sklearn_is_fitted__():
@@ -238,27 +233,7 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
         y : ndarray of shape (n_samples, n_quantiles)
             Until an error has been measured, all but the median are as far out as a target can be.
         """
-        rules = {"quantiles": sequence(real(0, 1, "()"))}
-        check_parameters("predict_quantiles", {"quantiles": quantiles}, rules)
-        return self._fitted_model().quantiles(self._read(X), np.array(quantiles, np.float64))
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Predict a band for each row's target, which leaves as much below it as above.
-
-        Parameters
-        ----------
-        X : {data frame, dict, list of dicts} of shape (n_samples, n_features)
-            The series and times to forecast, with their other columns.
-        coverage : float, default=0.9
-            The share of targets that should fall inside: above 0 and below 1.
-
-        Returns
-        -------
-        intervals : ndarray of shape (n_samples, 2)
-            The lower and upper ends.
-        """
-        check_parameters("predict_interval", {"coverage": coverage}, {"coverage": real(0, 1, "()")})
-        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+        return self._fitted_model().quantiles(self._read(X), read_levels(quantiles))
 
     def snapshot(self, keep_rows: bool = True) -> Self:
         """Make a copy that only predicts, for other threads to read while this one learns.
@@ -275,51 +250,7 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
             It never changes, and refuses to learn.
         """
         check_parameters("snapshot", {"keep_rows": keep_rows}, {"keep_rows": BOOLEAN})
-        model, twin = self._fitted_model().snapshot(keep_rows), object.__new__(type(self))
-        estimator = clone(self.estimator, safe=False)
-        twin.__dict__.update(
-            vars(self), estimator=estimator, _cloned_from=estimator, _model=model, _is_snapshot=True
-        )
-        return twin
-
-    def reset(self) -> Self:
-        """Forget everything learned, and keep the parameters.
-
-        Returns
-        -------
-        self : object
-            The estimator, unfitted.
-        """
-        self._refuse_if_snapshot()
-        self.__dict__.pop("_model", None)
-        return self
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those of the regressor, ``estimator__*``, also reach its fitted clone.
-
-        A new ``by``, ``time``, ``horizon`` or ``estimator`` is refused at the next ``partial_fit``.
-
-        Parameters
-        ----------
-        **params : dict
-            Estimator parameters.
-
-        Returns
-        -------
-        self : object
-            The estimator.
-        """
-        prefix = "estimator__"
-        inner = {name.removeprefix(prefix): params[name] for name in params if prefix in name}
-        if inner and params.get("estimator", self.estimator) is None:
-            raise ValueError(
-                f"{prefix}{next(iter(inner))} cannot be set while estimator is None. Pass "
-                "estimator=RADAERegressor() first."
-            )
-        super().set_params(**params)
-        if inner and self.__sklearn_is_fitted__() and self.estimator is self._cloned_from:
-            self.estimator_.set_params(**clone(inner, safe=False))
-        return self
+        return self._snapshot_with(_model=self._fitted_model().snapshot(keep_rows))
 
     @property
     def estimator_(self) -> Any:
@@ -361,19 +292,12 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        state = vars(self) | {"_format": FORMAT}
-        # Not every way of saving keeps two references to one object as one.
-        state["_cloned_from"] = self.estimator is self._cloned_from
-        if isinstance(self.horizon, timedelta):  # skops cannot open pandas' subclass of it
-            state["horizon"] = timedelta(seconds=self.horizon.total_seconds())
+        state = super().__getstate__()
         if "_model" in state:
             state["_model"] = self._model.exported()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        refuse_newer_format(state.pop("_format"), FORMAT, type(self).__name__)
-        state["_cloned_from"] = state["estimator"] if state["_cloned_from"] else False
+        super().__setstate__(state)
         if "_model" in state:
-            state["_model"] = ForecastModel.restored(state["_model"])
-        self.__dict__.update(state)
+            self._model = ForecastModel.restored(state["_model"])

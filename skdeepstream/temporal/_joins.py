@@ -8,7 +8,7 @@ import numpy as np
 
 from .._data.classes import Classes, read_labels
 from .._data.containers import as_rows, count_rows, to_host
-from .._data.labels import label_keys
+from .._data.labels import label_keys, read_every_label
 from .._data.reading import block_slices, on_host
 from .._data.targets import count_targets, read_numbers
 from .._estimators.stream import StreamEstimator, Table
@@ -37,6 +37,11 @@ class PlainJoin:
             _records.joined([last, entries[0]])  # refuses other columns now, and not when labelled
         return entries
 
+    def read(self, y: Any) -> np.ndarray:
+        y = to_host(y)
+        is_classes = kind_of(self.estimator) != "regressor" and count_targets(y) == 1
+        return read_every_label(y) if is_classes else read_numbers(y)
+
     def check(self, y: Any) -> None:
         """Refuse labels that could not be learned, as far as that can be told beforehand."""
         if kind_of(self.estimator) != "classifier" or count_targets(y) > 1:
@@ -52,7 +57,7 @@ class PlainJoin:
         self.estimator.partial_fit(_records.joined(entries), y, **options)
         self.n_learned = len(entries)
 
-    def column_of(self, label: Any) -> int | None:
+    def class_index(self, label: Any) -> int | None:
         """The label's column in ``predict_proba``, if that may be corrected by a ``Nowcast``."""
         return None
 
@@ -62,7 +67,7 @@ class PlainJoin:
         return copy.deepcopy(self.estimator)
 
 
-class ForecastJoin(PlainJoin):
+class StreamJoin(PlainJoin):
     """For our own estimators, which also get back what they thought of each row."""
 
     def observe(self, X: Any, n_ids: int, n_before: int, last: Entry | None) -> list[Entry]:
@@ -111,7 +116,7 @@ class ForecastJoin(PlainJoin):
                 n_done = estimator.n_samples_seen_ - n_before
                 self.n_learned = len(entries) if n_done == len(kept) else n_done and kept[n_done]
 
-    def column_of(self, label: Any) -> int | None:
+    def class_index(self, label: Any) -> int | None:
         classes = vars(self.estimator).get("_classes")
         if not classes or label is None or np.ndim(label):
             return None
@@ -134,7 +139,7 @@ class ForecastJoin(PlainJoin):
 
 
 def join_for(estimator: Any) -> PlainJoin:
-    return (ForecastJoin if isinstance(estimator, StreamEstimator) else PlainJoin)(estimator)
+    return (StreamJoin if isinstance(estimator, StreamEstimator) else PlainJoin)(estimator)
 
 
 def require_one_id_a_row(n_rows: int, n_ids: int) -> None:

@@ -62,6 +62,11 @@ class Timeout(NamedTuple):
         )
 
 
+def time_column_of(timeout: Timeout | None) -> list[Any]:
+    """Its column, and whether that holds plain numbers. Neither may change while rows wait."""
+    return [] if timeout is None else [timeout.column, timeout.is_number]
+
+
 def column_of(X: Any, column: str | int, parameter: str) -> Any:
     """The cells of one column, which is given by its name or its place."""
     rows = as_rows(to_host(X))

@@ -2,10 +2,9 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Any
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, clone
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import accuracy_score
 from sklearn.utils import Tags, get_tags
@@ -14,6 +13,7 @@ from sklearn.utils.metaestimators import available_if
 from .._data.containers import to_host
 from .._data.labels import read_every_label
 from ..compat._kinds import can_predict, kind_of
+from ._meta import MetaEstimator
 from ._nowcast import shifted
 
 
@@ -32,12 +32,8 @@ def _passed_on(name: str) -> Any:
     return available_if(_estimator_has(name))(method)
 
 
-class Wrapper(MetaEstimatorMixin, BaseEstimator):
+class Wrapper(MetaEstimator):
     """It answers with its copy of ``estimator`` or, until it has one, with ``estimator`` itself."""
-
-    estimator: Any
-    estimator_: Any
-    _copied_from: Any = None  # the ``estimator`` of the first call
 
     def _correction(self) -> tuple[int, float] | None:
         """A column of ``predict_proba``, and the shift of the log odds against it."""
@@ -123,29 +119,6 @@ class Wrapper(MetaEstimatorMixin, BaseEstimator):
         if self._correction() is None:
             return self._fitted_estimator().score(X, y, **params)
         return float(accuracy_score(read_every_label(to_host(y)), self.predict(X), **params))
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those of the estimator, ``estimator__*``, also reach its copy.
-
-        A new ``estimator`` is refused at the next call that learns, as is a new ``time`` while rows
-        are pending.
-
-        Parameters
-        ----------
-        **params : dict
-            Estimator parameters.
-
-        Returns
-        -------
-        self : object
-            The estimator.
-        """
-        super().set_params(**params)
-        prefix = "estimator__"
-        inner = {n.removeprefix(prefix): v for n, v in params.items() if n.startswith(prefix)}
-        if inner and "estimator_" in self.__dict__ and self.estimator is self._copied_from:
-            self.estimator_.set_params(**clone(inner, safe=False))
-        return self
 
     def _current_estimator(self) -> Any:
         return self.__dict__.get("estimator_", self.estimator)

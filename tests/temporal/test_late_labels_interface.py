@@ -16,6 +16,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin, clone, is_classifier, i
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import SGDClassifier
 from sklearn.model_selection import GridSearchCV
+from sklearn.multioutput import MultiOutputClassifier
+from sklearn.neural_network import MLPClassifier
 
 from skdeepstream import AdaptiveDBNClassifier, RADAEClassifier, RADAERegressor
 from skdeepstream.model_selection import StreamSplit, prequential_scorer
@@ -312,3 +314,21 @@ def test_a_search_finds_the_better_learning_rate():
         refit=False,
     )
     assert search.fit(NUMBERS, NUMBERS[:, 0] > 0).best_index_ == 1
+
+
+@pytest.mark.parametrize("params", [{}, {"time": 0, "timeout": 5, "default": 0}])
+def test_classes_that_come_with_no_usable_label_are_passed_on_later(params):
+    rows = np.arange(10.0)[:, None]
+    model = LateLabels(SGDClassifier(), **params).label("unknown", 1, classes=[0, 1, 2])
+    model = pickle.loads(pickle.dumps(model)).observe(rows, IDS[:10]).label(9, 1)
+    assert model.classes_.tolist() == [0, 1, 2]
+
+
+@pytest.mark.parametrize(
+    ("estimator", "classes"),
+    [(MLPClassifier(2), [0, 1]), (MultiOutputClassifier(SGDClassifier()), [[0, 1], [0, 1]])],
+)
+def test_the_classes_of_several_labels_are_held_back_with_them(estimator, classes):
+    model = LateLabels(estimator, time=0, timeout=5, default=[0, 0]).observe([[0], [1]], [0, 1])
+    model.label([0], [[1, 0]], classes=classes).expire(9)
+    assert model.predict([[0]]).shape == (1, 2)
