@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .._data.clocks import seconds
+from .._data.clocks import seconds, wall_seconds
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86_400, 7 * 86_400
 YEAR = 365.2425 * DAY
@@ -22,8 +22,12 @@ class Duration(NamedTuple):
     def longest_seconds(self) -> float:
         return self.seconds + self.months * 31 * DAY
 
-    def before(self, times: np.ndarray) -> np.ndarray:
-        return months_before(times, self.months) if self.months else times - self.seconds
+    def before(self, times: np.ndarray, clock: str | None = None) -> np.ndarray:
+        """The times that are this much earlier. Months are those of the time zone ``clock``."""
+        if not self.months:
+            return times - self.seconds
+        local = local_times(times, clock)
+        return at_local_times(months_before(local, self.months), local - times, clock)
 
 
 # A lone "m" is left out, since it is minutes to some libraries and months to others.
@@ -58,6 +62,21 @@ def read_duration(value: Any, name: str) -> Duration:
             "with its unit: '30s', '15min', '24h', '7D', '4W', or whole months such as '3mo'."
         )
     return Duration(count * unit.seconds, int(count * unit.months))
+
+
+def local_times(times: np.ndarray, clock: str | None) -> np.ndarray:
+    """What the clocks of a time zone show at these times."""
+    if clock is None:
+        return times
+    distinct, inverse = np.unique(times, return_inverse=True)
+    return wall_seconds(distinct, clock)[inverse]
+
+
+def at_local_times(local: np.ndarray, offsets: np.ndarray, clock: str | None) -> np.ndarray:
+    """The inverse of ``local_times``, from a guess of the zone's offsets that summer time may have
+    made wrong."""
+    guess = local - offsets
+    return guess + (local - local_times(guess, clock))
 
 
 def month_of(times: np.ndarray) -> np.ndarray:

@@ -5,13 +5,15 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import RegressorMixin, clone, is_classifier
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from .._data.labels import read_present_targets
-from .._data.reading import require_one_a_row
+from .._data.reading import read_weights, require_one_a_row
 from .._estimators.intervals import IntervalMixin, read_levels
 from .._estimators.parameters import BOOLEAN, check_parameters
 from .._estimators.regressor import RADAERegressor
+from .._kernels import HOST
 from .._rules import Rule, integer
 from ._durations import read_duration
 from ._meta import MetaEstimator
@@ -234,6 +236,29 @@ class Forecaster(IntervalMixin, RegressorMixin, MetaEstimator):
             Until an error has been measured, all but the median are as far out as a target can be.
         """
         return self._fitted_model().quantiles(self._read(X), read_levels(quantiles))
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the coefficient of determination, R², of the rows that have a target.
+
+        Parameters
+        ----------
+        X : {data frame, dict, list of dicts} of shape (n_samples, n_features)
+            The series and times to forecast, with their other columns.
+        y : array-like of shape (n_samples,)
+            Their true targets. A row whose target is NaN is left out.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
+
+        Returns
+        -------
+        score : float
+            1 for exact forecasts, and 0 for ones no better than the mean.
+        """
+        predicted, (targets, has_target) = self.predict(X), read_present_targets(y)
+        require_one_a_row(has_target, predicted)
+        if (weights := read_weights(sample_weight, len(predicted), HOST)) is not None:
+            weights = weights[has_target]
+        return float(r2_score(targets, predicted[has_target], sample_weight=weights))
 
     def snapshot(self, keep_rows: bool = True) -> Self:
         """Make a copy that only predicts, for other threads to read while this one learns.

@@ -53,7 +53,7 @@ def describe_and_add(
                 baseline = rules.baseline()
                 pasts.records[places[part], ERROR] = own - baseline
                 _fill(description, rows[part], rules.description(baseline))
-        changed.update(zip(own_keys, pasts.trimmed(horizon), strict=True))
+        changed.update(zip(own_keys, pasts.trimmed(horizon, clock), strict=True))
     return description, changed
 
 
@@ -83,7 +83,7 @@ def _rules(
     pasts: Pasts, series: np.ndarray, times: np.ndarray, horizon: Duration, clock: str | None
 ) -> Iterator[tuple[np.ndarray, Rules]]:
     """For the rows that have a known past."""
-    known = pasts.known(series, times, horizon)
+    known = pasts.known(series, times, horizon, clock)
     rows = np.flatnonzero(known.last >= known.first)
     for start in range(0, len(rows), _BLOCK_ROWS):
         part = rows[start : start + _BLOCK_ROWS]

@@ -10,8 +10,18 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .._data.clocks import wall_seconds
-from ._durations import DAY, HOUR, MINUTE, WEEK, YEAR, month_of, month_start, months_before
+from ._durations import (
+    DAY,
+    HOUR,
+    MINUTE,
+    WEEK,
+    YEAR,
+    Duration,
+    at_local_times,
+    local_times,
+    month_of,
+    month_start,
+)
 from ._past import ERROR, TARGET, TIME, WINDOW, Known, Pasts
 
 _FARTHEST = 30.0  # scales from the baseline, at which a column is clipped
@@ -88,16 +98,10 @@ class Rules:
         totals[places < self.first] = np.nan
         return values @ _MEANS / totals, np.abs(values) @ _MEANS[:, -1] / totals[..., -1]
 
-    def _wall(self, times: np.ndarray) -> np.ndarray:
-        if self.clock is None:
-            return times
-        distinct, inverse = np.unique(times, return_inverse=True)
-        return wall_seconds(distinct, self.clock)[inverse]
-
     def _earlier(self, times: np.ndarray, seconds: np.ndarray) -> np.ndarray:
-        """By the local clock, which a change to summer time moves."""
-        elapsed = times[:, None] - seconds
-        return elapsed + (self._wall(times)[:, None] - seconds - self._wall(elapsed))
+        """By the local clock, so that 8:00 is compared with 8:00 across a change to summer time."""
+        local = local_times(times, self.clock)[:, None]
+        return at_local_times(local - seconds, local - times[:, None], self.clock)
 
     def _nearest(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The known place within half a step of each time, or -1; and that or the one before."""
@@ -147,8 +151,8 @@ class Rules:
         # For a series of mostly zeros, this makes a mean error about a standard deviation.
         scale = np.where(level > 0, scale / np.sqrt(nonzero), 0)
 
-        wall = self._wall(self.times)
-        year_ago, _ = self._nearest(months_before(wall, 12)[:, None] + (self.times - wall)[:, None])
+        wall = local_times(self.times, self.clock)
+        year_ago, _ = self._nearest(Duration(months=12).before(self.times, self.clock)[:, None])
         centre = baseline[:, None]
         amounts = [self.recent[:, :3] - centre, self.means[:, 0, 1:] - centre]
         amounts.append(self.long_mean - baseline)

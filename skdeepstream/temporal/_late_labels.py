@@ -2,8 +2,10 @@
 
 import copy
 import warnings
+from collections.abc import Set
 from typing import Any, Self
 
+import numpy as np
 from sklearn.base import clone
 
 from .._data.containers import to_host
@@ -14,7 +16,7 @@ from .._rules import Rule, integer
 from ..compat._kinds import is_frozen, kind_of
 from ._backlog import Backlog
 from ._joins import PlainJoin, StreamJoin, join_for
-from ._pending import is_one_id, read_ids
+from ._pending import is_scalar, read_ids
 from ._timeout import Timeout, time_column_of
 from ._wrapper import Wrapper
 
@@ -27,7 +29,7 @@ _RULES = {
     ),
     "time": Rule(
         "None, or a column's name or index",
-        lambda value: isinstance(value, str | None) or (type(value) is int and value >= 0),
+        lambda value: isinstance(value, str | None) or integer(0).allows(value),
     ),
     "max_pending": integer(1),
 }
@@ -180,7 +182,9 @@ class LateLabels(Wrapper):
         keys, join = read_ids(ids), self._join()
         if classes is not None and kind_of(join.estimator) == "regressor":
             raise ValueError("The estimator is a regressor, which has no classes; leave them out.")
-        labels = join.read([y] if is_one_id(ids) and is_one_id(y) else y)
+        if is_scalar(ids) and (is_scalar(y) or (np.ndim(y) == 1 and len(y) > 1)):
+            y = y[None] if isinstance(y, np.ndarray) else [y]  # one row's label, or its targets
+        labels = join.read(y)
         if len(labels) != len(keys):
             raise ValueError(
                 f"y has {len(labels)} labels, but there are {len(keys)} ids. Pass one label an id."
@@ -216,8 +220,8 @@ class LateLabels(Wrapper):
 
         Parameters
         ----------
-        ids : array-like of shape (n_samples,), or one id
-            Those that are not pending are passed over.
+        ids : array-like of shape (n_samples,), set, or one id
+            Those that are not pending are skipped.
 
         Returns
         -------
@@ -225,8 +229,8 @@ class LateLabels(Wrapper):
             The updated estimator.
         """
         self._refuse_if_snapshot()
-        pending = self._backlog()
-        pending.drop([key for key in dict.fromkeys(read_ids(ids)) if key in pending.entries])
+        pending, keys = self._backlog(), read_ids(list(ids) if isinstance(ids, Set) else ids)
+        pending.drop([key for key in dict.fromkeys(keys) if key in pending.entries])
         return self
 
     def fit(self, X: Any, y: Any, **params: Any) -> Self:

@@ -53,10 +53,12 @@ class Pasts:
             found = np.where(own[tried] <= times, tried, found)
         return found
 
-    def known(self, series: np.ndarray, times: np.ndarray, horizon: Duration) -> Known:
+    def known(
+        self, series: np.ndarray, times: np.ndarray, horizon: Duration, clock: str | None
+    ) -> Known:
         """Every feature is read from within this range, which is why no later target can leak."""
         start = self.edges[series]
-        last = self.latest(horizon.before(times), start, self.edges[series + 1] - 1)
+        last = self.latest(horizon.before(times, clock), start, self.edges[series + 1] - 1)
         return Known(series, np.maximum(start, last + 1 - PAST_ROWS), last)
 
     def error_places(self, series: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -92,10 +94,10 @@ class Pasts:
         has_room = places >= self.error_edges[series]
         self.rule_errors[places[has_room]] = errors[has_room]
 
-    def trimmed(self, horizon: Duration) -> Iterator[Past]:
+    def trimmed(self, horizon: Duration, clock: str | None) -> Iterator[Past]:
         """Each series, less what no row after its newest can need."""
         series, stops = np.arange(len(self.edges) - 1), self.edges[1:]
-        known = self.known(series, self.records[stops - 1, TIME], horizon)
+        known = self.known(series, self.records[stops - 1, TIME], horizon, clock)
         error_starts = self.error_places(series, known.last + 1 - WINDOW)
         error_starts = np.maximum(error_starts, self.error_edges[:-1])
         ranges = np.column_stack([known.first, stops, error_starts, self.error_edges[1:]])

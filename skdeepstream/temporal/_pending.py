@@ -17,8 +17,9 @@ from .._data.containers import to_host
 from .._data.strings import LARGEST_EXACT_FLOAT
 
 
-def is_one_id(ids: Any) -> bool:
-    return isinstance(ids, str | bytes) or not hasattr(ids, "__len__")
+def is_scalar(value: Any) -> bool:
+    is_sized = hasattr(value, "__len__") and getattr(value, "ndim", 1) > 0
+    return isinstance(value, str | bytes) or not is_sized
 
 
 def read_ids(ids: Any) -> list[str]:
@@ -29,7 +30,7 @@ def read_ids(ids: Any) -> list[str]:
             f"ids must be a flat sequence with one id a row, got a {type(ids).__name__}. Pass a "
             "list, a 1-D array or a column. An id of several parts is a tuple in a list."
         )
-    if is_one_id(ids):
+    if is_scalar(ids):
         ids = [ids]
     elif hasattr(ids, "to_pylist"):
         ids = ids.to_pylist()

@@ -24,6 +24,7 @@ class Timeout(NamedTuple):
 
     @classmethod
     def read(cls, column: str | int, timeout: Any) -> "Timeout":
+        column = column if isinstance(column, str) else int(column)
         is_number = isinstance(timeout, Real) and not isinstance(timeout, bool | np.timedelta64)
         if is_number and 0 < timeout < math.inf:
             return cls(column, Duration(float(timeout)), True)

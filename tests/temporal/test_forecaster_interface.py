@@ -15,6 +15,7 @@ from panels import Spy, forecaster, shops, taught
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import Ridge
+from sklearn.metrics import r2_score
 from sklearn.model_selection import GridSearchCV
 
 from skdeepstream import RADAEClassifier, RADAERegressor
@@ -78,6 +79,12 @@ def test_a_missing_target_is_a_gap():
     pd.testing.assert_frame_equal(
         taught(gappy), taught(forecaster(Spy()).fit(X[has_target], y[has_target]))
     )
+
+
+def test_the_score_leaves_out_the_gaps():
+    model, kept = forecaster(Spy()).fit(X[PAST], y[PAST]), np.arange(len(X)) % 7 > 0
+    expected = r2_score(y[kept], model.predict(X[kept]), sample_weight=X.price[kept])
+    assert model.score(X, np.where(kept, y, np.nan), X.price) == pytest.approx(expected)
 
 
 def test_no_rows():

@@ -119,8 +119,9 @@ def test_a_season_follows_the_local_clock_into_summer_time():
 
 @pytest.mark.parametrize("frequency", ["MS", "ME"])
 @pytest.mark.parametrize("n_months", [1, 3])
-def test_a_horizon_in_months_is_that_many_rows_in_every_month(frequency, n_months):
-    X = pd.DataFrame({"day": pd.date_range("2019-01-01", periods=30, freq=frequency)})
+@pytest.mark.parametrize("zone", [None, "America/New_York", "Asia/Tokyo"])
+def test_a_horizon_in_months_is_that_many_rows_in_every_month(frequency, n_months, zone):
+    X = pd.DataFrame({"day": pd.date_range("2019-01-01", periods=30, freq=frequency, tz=zone)})
     y = np.random.default_rng(0).uniform(1, 2, 30)
     model = forecaster(Spy(), by=None, horizon=f"{n_months}mo").fit(X, y)
     model.predict(X[6:])

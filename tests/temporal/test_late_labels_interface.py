@@ -118,6 +118,17 @@ def test_an_id_is_the_same_in_every_spelling():
     assert (model.n_pending_, model.n_labels_ignored_) == (1, 0)
 
 
+def test_one_id_takes_one_rows_targets_in_any_form():
+    model = LateLabels(Spy()).observe(X[:4], IDS[:4])
+    model.label(np.array(0), np.array(1)).label(1, [1]).label(2, [0, 1]).label(3, [[1, 0]])
+    assert [labels for _, labels, _ in model.calls_] == [[1], [1], [[0, 1]], [[1, 0]]]
+
+
+def test_a_numpy_integer_is_an_index_and_a_set_may_be_discarded():
+    model = LateLabels(Spy(), time=np.int64(0), timeout=5).observe([[0], [7], [8]], IDS[:3])
+    assert model.discard({1, 99}).n_dropped_ == 2
+
+
 def test_unknown_second_and_overdue_labels_are_ignored_and_counted():
     model = LateLabels(Spy(), **TIMEOUT).observe(X[:3], IDS[:3])
     model.label([1, 99, 1], [True, True, False]).label(1, False)
