@@ -8,14 +8,14 @@ import numpy as np
 
 from .._kernels import Array, Backend
 
-_N_ACTIVE = 4
+_N_ACTIVE = 4  # units that fire for each patch
 _NOISE = 0.5  # the standard deviation of the corruption; that of the patches is 1
 _BATCH = 256
 _FIRST_STEP = 0.2  # the length of a step, for filters of length 1. It falls to 0.
 
 
 def gradient(backend: Backend, filters: Array, clean: Array, noisy: Array) -> Array:
-    """That of half the squared error with which ``noisy`` patches are decoded as ``clean`` ones.
+    """The gradient of half the squared error between ``clean`` patches and decoded ``noisy`` ones.
 
     The decoder is the transposed ``filters``, times the one factor that makes the error least.
     """

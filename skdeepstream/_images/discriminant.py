@@ -12,20 +12,21 @@ from scipy.linalg import lapack
 from .._state.parts import Part, altered, new_generator
 
 _CLASS_HORIZON, _HORIZON = 10_000, 100_000  # rows that a mean, and the covariance, reflect
-# Added to each variance, as shares of their mean: always, and with as many rows as features.
+# Shares of the mean variance that are added to each variance. The first is always added. The second
+# applies in full when there are as many rows as features, and fades with more rows.
 _LEAST_SHRINKAGE, _SHRINKAGE = 0.001, 0.2
-_FEWEST_ROWS = 5  # of a class, for it to have a score
-_N_PROBES = 8
-_CREDIT = 0.7  # of a young mean's handicap; all of it would take too many rows from old classes
-_GROWTH, _MOST_UNSOLVED = 0.5, 1000  # solving is slow, so it waits for that many more rows
-_LARGE_GAP = (
-    8.0  # in log odds. Real classes have heavier tails than Gaussians, so more is squashed.
-)
+_FEWEST_ROWS = 5  # that a class needs before it is scored
+_N_PROBES = 8  # random vectors that estimate a trace
+# The share of a young class's bias that is corrected. With all, it would take old classes' rows.
+_CREDIT = 0.7
+# Solving is slow, so it waits until the rows have grown by this share, or by this many.
+_GROWTH, _MOST_UNSOLVED = 0.5, 1000
+_LARGE_GAP = 8.0  # larger log odds are squashed, since real classes have heavy tails
 
 
 @cache
 def _diagonal(size: int) -> np.ndarray:
-    """Where it lies in LAPACK's rectangular full packed format."""
+    """Where a matrix's diagonal lies in LAPACK's rectangular full packed format."""
     return np.flatnonzero(lapack.strttf(np.eye(size, dtype=np.float32))[0])
 
 
@@ -40,7 +41,7 @@ class Discriminant(Part, kind="discriminant"):
 
     def __init__(self, n_features: int) -> None:
         self.means, self.coefficients = np.zeros((2, 0, n_features), np.float32)
-        self.counts, self.totals, self.intercepts = np.zeros((3, 0))  # totals are of the weights
+        self.counts, self.totals, self.intercepts = np.zeros((3, 0))  # totals: summed weights
         self.solved_counts = np.zeros(0)  # when the coefficients were last solved for
         self.scatter = np.zeros(0, np.float32)  # about the classes' means; half of the matrix
         self.n_rows = self.n_unsolved = 0
@@ -50,7 +51,7 @@ class Discriminant(Part, kind="discriminant"):
         return self.solved_counts >= _FEWEST_ROWS
 
     def evidence(self, X: np.ndarray) -> np.ndarray:
-        """Log likelihoods less the row's largest. A class that is too new gets 0."""
+        """Each class's log likelihood minus the row's largest. A class that is too new gets 0."""
         scores = np.where(self.is_solved, X @ self.coefficients.T + self.intercepts, -np.inf)
         gaps = np.where(
             self.is_solved, scores.max(axis=1, keepdims=True, initial=-1e30) - scores, 0
@@ -58,7 +59,7 @@ class Discriminant(Part, kind="discriminant"):
         return (-_LARGE_GAP * np.log1p(gaps / _LARGE_GAP)).astype(np.float32)
 
     def wants(self, n_more: int) -> bool:
-        """Whether so many more rows would change its scores."""
+        """Whether it would solve for new coefficients after so many more rows."""
         n_unsolved = self.n_unsolved + n_more
         n_solved = self.n_rows - self.n_unsolved
         return n_unsolved >= min(max(_GROWTH * n_solved, 2 * _FEWEST_ROWS), _MOST_UNSOLVED)
@@ -104,10 +105,10 @@ class Discriminant(Part, kind="discriminant"):
         ridge = float(shrinkage * covariance[diagonal].mean() + 1e-6)
         covariance[diagonal] += ridge
         factor, has_failed = lapack.spftrf(size, covariance, overwrite_a=True)
-        if has_failed or not self.is_solved.any():  # the first only if rounding beat the shrinkage
+        if has_failed or not self.is_solved.any():  # it fails only through rounding errors
             self.solved_counts = np.zeros_like(self.counts)
             return
-        # About their centre, or float32 would lose the differences between the classes.
+        # The means are centred first, or float32 would lose the differences between them.
         centre = self.means[self.is_solved].mean(axis=0)
         offsets = (self.means - centre) * self.is_solved[:, None]
         self.coefficients = np.ascontiguousarray(lapack.spftrs(size, factor, offsets.T)[0].T)
@@ -127,5 +128,5 @@ class Discriminant(Part, kind="discriminant"):
         self.scatter, self.n_rows, self.n_unsolved = self.scatter[:0], 0, 0
 
     def frozen(self) -> "Discriminant":
-        """Only what ``evidence`` needs."""
+        """A copy with only what ``evidence`` needs."""
         return altered(self, means=self.means[:, :0], scatter=self.scatter[:0])

@@ -10,15 +10,16 @@ from .._state.parts import Part, altered, new_generator
 from . import denoising
 from .pixels import Shape, standardised
 
-N_STEPS = 400
+N_STEPS = 400  # the most steps each time that the filters are trained
 _CONTRAST_FLOOR = 0.01  # of the image's variance: a fainter patch is not magnified in full
-_WHITENING_FLOOR = 0.1  # the same for a direction among the patches
+_WHITENING_FLOOR = 0.1  # likewise, a direction in which patches vary less is not whitened in full
 _FAINT = 0.01  # a normalised patch of less variance teaches nothing
-_THRESHOLD = 0.5  # in standard deviations of the responses
+_THRESHOLD = 0.5  # of the rectifier, in standard deviations of the responses
 _ROOT_FLOOR = 1e-3  # the square root is too steep at 0
 _GRID, _CELL_WIDTH = 3, 0.4  # cells along a side, and a cell's Gaussian as a share of their spacing
-_MOST_PATCHES, _PATCHES_A_STEP = 40_000, 16
-_FARTHEST_LEVEL = 5.0
+_MOST_PATCHES = 40_000  # that are sampled for training
+_PATCHES_A_STEP = 16  # a small sample gets one step for each so many patches
+_FARTHEST_LEVEL = 5.0  # at which the features for brightness and contrast are clipped
 _HOST_PIXELS, _DEVICE_PIXELS = 2**16, 2**18  # values that are worked on at once
 
 
@@ -90,11 +91,11 @@ class Convolution(Part, kind="convolution"):
         """The filters as images, of shape (filters, size, size, channels)."""
         size = self.patch_size
         filters = self.backend.download(self.filters).reshape(-1, self.shape[2], size * size)
-        filters = filters - filters.mean(axis=2, keepdims=True)  # as the patches' means are gone
+        filters = filters - filters.mean(axis=2, keepdims=True)  # patches have a mean of zero too
         return filters.transpose(0, 2, 1).reshape(len(filters), size, size, -1)
 
     def anchored(self, pixels: np.ndarray) -> "Convolution":
-        """Itself, or a copy with an ``origin`` if these are the first pixels that have a value."""
+        """This layer, or a copy with its ``origin`` set if these are the first pixels it knows."""
         if not math.isnan(self.origin) or not (is_present := pixels == pixels).any():
             return self
         first = pixels[is_present.any(axis=1).argmax()].reshape(1, *self.shape)
@@ -105,15 +106,13 @@ class Convolution(Part, kind="convolution"):
         return bool(((pixels == self.origin) | (pixels != pixels)).all())
 
     def _standardised(self, pixels: np.ndarray) -> Iterator[tuple[np.ndarray, ...]]:
-        size = (
-            1
-            + (_HOST_PIXELS if self.backend.device == "cpu" else _DEVICE_PIXELS) // pixels.shape[1]
-        )
+        n_values = _HOST_PIXELS if self.backend.device == "cpu" else _DEVICE_PIXELS
+        size = 1 + n_values // pixels.shape[1]
         for start in range(0, len(pixels), size):
             yield standardised(pixels[start : start + size].reshape(-1, *self.shape))
 
     def _patches(self, images: np.ndarray) -> Iterator[Array]:
-        """Those of a few images at a time on the host, where more would not stay in the cache."""
+        """The images' patches. On the CPU they come in blocks that fit in the cache."""
         backend, size = self.backend, len(images)
         if backend.device == "cpu":
             size = 1 + _HOST_PIXELS // (images[0].size * self.patch_size**2)
@@ -122,7 +121,7 @@ class Convolution(Part, kind="convolution"):
             yield backend.patches(some, self.patch_size, _CONTRAST_FLOOR)
 
     def transform(self, pixels: np.ndarray) -> np.ndarray:
-        """Float32, and bounded whatever the pixels are."""
+        """The images' features in float32, which are bounded whatever the pixels are."""
         backend, blocks = self.backend, [np.zeros((0, self.n_features), np.float32)]
         for images, means, deviations in self._standardised(pixels):
             pooled = [
@@ -162,8 +161,8 @@ class Convolution(Part, kind="convolution"):
         self.filters = backend.upload(filters / np.sqrt(np.mean((sample @ filters.T) ** 2)))
 
     def _turned(self, patches: np.ndarray) -> np.ndarray:
-        """Each patch mirrored and turned at random, so that a start with only upright strokes
-        teaches level ones too. The images themselves are never turned: a 6 stays a 6."""
+        """Each patch mirrored and turned at random, so that images with only vertical strokes
+        teach horizontal ones too. The images themselves are never turned: a 6 stays a 6."""
         squares = patches.reshape(len(patches), self.shape[2], self.patch_size, self.patch_size)
         for turn in (np.s_[:, :, ::-1], np.s_[:, :, :, ::-1], None):
             turned = squares.swapaxes(2, 3) if turn is None else squares[turn]
@@ -172,7 +171,7 @@ class Convolution(Part, kind="convolution"):
 
 
 def _whitening(patches: np.ndarray) -> np.ndarray:
-    """The symmetric matrix that gives them equal variance in all directions, and 1 on average."""
+    """The symmetric matrix that gives the patches a variance near 1 in every direction."""
     variances, axes = np.linalg.eigh((patches.T @ patches).astype(np.float64) / len(patches))
     gains = 1 / np.sqrt(variances + _WHITENING_FLOOR)
     gains /= np.sqrt(np.mean(variances * gains**2))

@@ -1,4 +1,4 @@
-"""Each family's learner, with a linear discriminant beside its networks."""
+"""The autoencoders' learner and the Adaptive DBN's memory, each with a linear discriminant."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -19,15 +19,17 @@ from .._stream.examples import Examples
 from .._stream.learner import Opinions, Update
 from .discriminant import Discriminant
 
-# At first, for the three pieces of evidence. The networks and the discriminant have seen the same
-# rows, so neither counts in full; the networks' outputs are also the stacker's base.
+# The stacker's first weights of the networks, the discriminant and the classes' shares. The first
+# two have seen the same rows, so neither counts in full. The networks' outputs are also the base to
+# which these are added, so -0.5 leaves half of them.
 _FIRST_TRUST = (-0.5, 0.4, 0.0)
-_BATCH, _MOST_TESTED = 100, 200  # rows of a Newton step, and of all steps on one piece
+_BATCH = 100  # rows in one of the stacker's steps
+_MOST_TESTED = 200  # rows of a piece that the stacker learns from
 
 
 class ImageLearner(AutoencoderLearner, kind="image_learner"):
-    """With one class an image, a stacker of its own weighs the networks, the discriminant and the
-    classes' shares of the whole stream. With other targets it is as its base class."""
+    """Where each image has one class, its own stacker weighs the networks, the discriminant and the
+    classes' shares of the whole stream. With other targets it adds nothing to its base class."""
 
     axes = {"log_shares": ("class",)}
 
@@ -61,7 +63,7 @@ class ImageLearner(AutoencoderLearner, kind="image_learner"):
         return super().update(update, head)
 
     def _learn_trust(self, new: Examples, head: Head) -> None:
-        """From rows that neither the networks nor the discriminant have learned yet."""
+        """Teach the stacker, on rows that neither the networks nor the discriminant have seen."""
         new = new[:: 1 + len(new) // (_MOST_TESTED + 1)]
         for start in range(0, len(new), _BATCH):
             some = new[start : start + _BATCH]
@@ -108,8 +110,8 @@ class ImageMemory(ClassMemory, kind="image_memory"):
             discriminant = discriminant.learned(lesson.values[new], lesson.labels[new], weights)
         super().learn(lesson, coder, settings, rng)
         self.discriminant = discriminant
-        # An offset is learned against the classes that came with its own, and misleads against
-        # those of other times.
+        # A class's offset is learned against the classes that came at the same time, and would
+        # mislead against the others.
         self.calibration.offsets = np.zeros_like(self.calibration.offsets)
 
     def freeze(self) -> None:

@@ -15,8 +15,8 @@ from .start import START_IMAGES, Start
 
 
 @dataclass
-class Labels(Part, kind="image_labels"):
-    """What came with a piece of images. There are no targets if they were unlabelled."""
+class PieceTargets(Part, kind="piece_targets"):
+    """The targets and weights of images that came together. Unlabelled ones have no targets."""
 
     targets: np.ndarray | None
     weights: np.ndarray
@@ -36,7 +36,7 @@ class Labels(Part, kind="image_labels"):
 
 
 class ImageModel(StreamModel, kind="image_model"):
-    """Its methods take rows of pixels. All that it stores, and all its parts, know only features.
+    """Its methods take rows of pixels, and pass the layer's features on to the usual parts.
 
     During the start it keeps the images, and a copy of itself from before them. Whenever the
     filters change it goes back to that copy and learns the images again, so no stored feature or
@@ -47,11 +47,9 @@ class ImageModel(StreamModel, kind="image_model"):
         vars(self).update(vars(model))
         self.layer = layer
         self.start: Start | None = Start(START_IMAGES)
-        # Tuples, so that no walk of the tree changes them.
-        self.checkpoints: tuple[
-            StreamModel, ...
-        ] = ()  # one, from the first image that is not blank
-        self.labels: tuple[Labels, ...] = ()  # for each of the start's pieces
+        # ``_state.axes`` walks lists but not tuples, so a new class or column leaves these alone.
+        self.checkpoints: tuple[StreamModel, ...] = ()  # at most one: see the docstring
+        self.labels: tuple[PieceTargets, ...] = ()  # for each of the start's pieces
 
     def features(self, rows: Rows) -> Rows:
         return Rows(self.layer.transform(rows.values))
@@ -71,7 +69,7 @@ class ImageModel(StreamModel, kind="image_model"):
     def observe(self, rows: Rows) -> Observed:
         if self.start is None:
             return super().observe(self.features(rows))
-        # The filters may change before the labels come, so nothing of today's is kept.
+        # The filters may change before the labels come, so today's forecast is not kept.
         self.observer = self.observer or Observer()
         return Observed.of(self.observer.take_numbers(len(rows)), None, None)
 
@@ -86,19 +84,21 @@ class ImageModel(StreamModel, kind="image_model"):
     ) -> None:
         if self.start is None or repeated:
             super().learn(self.features(rows), targets, weights, n_classes, repeated, observed)
-            self._end_start()  # a second pass of ``fit`` has no more to show
+            self._end_start()  # if it still lasts: a second pass of ``fit`` brings no new image
             return
         weights = np.ones(len(rows)) if weights is None else weights.copy()
-        self._learn_in_start(self.start, rows.values, Labels(targets.copy(), weights, n_classes))
+        self._learn_in_start(
+            self.start, rows.values, PieceTargets(targets.copy(), weights, n_classes)
+        )
 
     def learn_unlabelled(self, rows: Rows) -> None:
         if self.start is None:
             super().learn_unlabelled(self.features(rows))
         else:
-            self._learn_in_start(self.start, rows.values, Labels(None, np.ones(len(rows)), 0))
+            self._learn_in_start(self.start, rows.values, PieceTargets(None, np.ones(len(rows)), 0))
 
-    def _learn_in_start(self, start: Start, pixels: np.ndarray, labels: Labels) -> None:
-        """It changes in one assignment at the end, so that a failure loses nothing."""
+    def _learn_in_start(self, start: Start, pixels: np.ndarray, labels: PieceTargets) -> None:
+        """The filters and the start are replaced only at the end, so a failure loses nothing."""
         layer, model = self.layer.anchored(pixels), self._plain()
         checkpoints, kept = self.checkpoints, self.labels
         if start.pieces or not layer.is_blank(pixels):
@@ -127,7 +127,7 @@ class ImageModel(StreamModel, kind="image_model"):
         for labels in _joined(self.labels):
             labels.teach(model, features[: len(labels.weights)])
             features = features[len(labels.weights) :]
-        model.monitor.history = self.history  # of what was in fact predicted
+        model.monitor.history = self.history  # it records the predictions that were really made
         model.observer, model._latest = self.observer, (None, None)
         return model
 
@@ -144,13 +144,13 @@ class ImageModel(StreamModel, kind="image_model"):
         return frozen
 
 
-def _joined(pieces: Sequence[Labels]) -> list[Labels]:
-    """Labelled neighbours as one piece, which is much quicker to learn than many single rows."""
+def _joined(pieces: Sequence[PieceTargets]) -> list[PieceTargets]:
+    """Join each run of labelled pieces into one, which is much quicker to learn."""
     joined: list[Any] = []
     for piece in pieces:
         if joined and piece.targets is not None and joined[-1].targets is not None:
             last = joined.pop()
             targets = np.concatenate([last.targets, piece.targets])
-            piece = Labels(targets, np.append(last.weights, piece.weights), piece.n_classes)
+            piece = PieceTargets(targets, np.append(last.weights, piece.weights), piece.n_classes)
         joined.append(piece)
     return joined

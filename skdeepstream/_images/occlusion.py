@@ -36,7 +36,7 @@ def by_window(rows: Rows, shape: Shape, predict: Predict, lead: Lead) -> np.ndar
 
 
 def enlarged(maps: np.ndarray, shape: tuple[int, ...]) -> np.ndarray:
-    """At the height and width of ``shape``, and the same in each channel if it has channels."""
+    """The maps at the height and width of ``shape``, repeated for each channel if it has any."""
     for axis, size in enumerate(shape[:2], start=1):
         maps = maps.take(np.arange(size) * maps.shape[axis] // size, axis=axis)
     return maps[..., None].repeat(shape[2], axis=3) if len(shape) == 3 else maps

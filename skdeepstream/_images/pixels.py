@@ -5,9 +5,10 @@ import numpy as np
 LONGEST_SIDE = 48  # a larger image is pooled down to this
 _SHORTEST_POOLED_SIDE = 8
 _LARGEST = 1e300  # sums of such values are still finite
-# A speckled image has so many isolated zeros, and they are this share of its other values.
+# An image is *speckled* if it has at least so many isolated zeros, and at least this share as many
+# as other values.
 _FEWEST_SPECKS, _SPECK_SHARE = 4, 0.01
-_SURROUNDED = 5  # of 8 neighbours, which a zero inside a dark region or on its edge does not have
+_SURROUNDED = 5  # good neighbours of 8 make a zero a speck. One in a dark region has fewer.
 
 Shape = tuple[int, int, int]
 
@@ -20,7 +21,7 @@ def pooled_shape(shape: tuple[int, ...]) -> Shape:
 
 
 def prepared(images: np.ndarray) -> np.ndarray:
-    """Without specks, and pooled down. NaN stays where a whole neighbourhood is missing."""
+    """The images without specks, and pooled down. A pixel stays NaN if its neighbours are too."""
     # Bytes are exact in float32.
     is_narrow = images.dtype.itemsize <= 2 or images.dtype == np.float32
     values = np.array(images, np.float32 if is_narrow else np.float64, order="C")

@@ -75,7 +75,7 @@ def take(columns: Columns, rows: np.ndarray | slice) -> Columns:
 
 
 def joined(parts: Sequence[Columns], lengths: Sequence[int]) -> Columns:
-    """One part's rows after another's. The last part decides the order of the columns."""
+    """The parts' rows, end to end. The last part decides the order of the columns."""
     blanks, columns = [np.full(length, np.nan) for length in lengths], {}
     for name in dict.fromkeys(name for part in reversed(parts) for name in part):
         pieces = [part.get(name, blank) for part, blank in zip(parts, blanks, strict=True)]

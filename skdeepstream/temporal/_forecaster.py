@@ -17,7 +17,7 @@ from .._kernels import HOST
 from .._rules import Rule, integer
 from ._durations import read_duration
 from ._meta import MetaEstimator
-from ._model import ForecastModel, Layout
+from ._model import FixedParameters, ForecastModel
 from ._panel import Panel, read_panel
 
 _NAME = Rule("a column's name", lambda value: isinstance(value, str))
@@ -48,7 +48,7 @@ class Forecaster(IntervalMixin, RegressorMixin, MetaEstimator):
 
     Each row is one series at one time. The forecaster keeps a bounded past for each series, finds
     its seasons from the dates, and gives the regressor that past as columns, in the series' own
-    scale. A row is only ever described by targets that are at least ``horizon`` older than itself,
+    scale. A row's columns come only from targets that are at least ``horizon`` older than the row,
     so a whole history may be passed in one call. See :doc:`/forecasting`.
 
     Parameters
@@ -136,12 +136,12 @@ class Forecaster(IntervalMixin, RegressorMixin, MetaEstimator):
         return self
 
     def partial_fit(self, X: Any, y: Any) -> Self:
-        """Learn more rows, from one to years of history. A refused call changes nothing.
+        """Learn more rows: one, or years of them. A refused call changes nothing.
 
         Parameters
         ----------
         X : {data frame, dict, list of dicts} of shape (n_samples, n_features)
-            One row for each series and time, in any order. None may have been learned before.
+            One row for each series and time, in any order. One that has been learned is refused.
         y : array-like of shape (n_samples,)
             Their targets, in any units. A row whose target is NaN is a gap.
 
@@ -156,10 +156,10 @@ class Forecaster(IntervalMixin, RegressorMixin, MetaEstimator):
     def _learn(self, model: ForecastModel | None, X: Any, y: Any) -> bool:
         """Says whether any row had a target."""
         self._refuse_if_snapshot()
-        layout = self._layout()
+        fixed = self._fixed_parameters()
         if model is not None:
-            self._refuse_changes(model.layout, layout)
-        panel = read_panel(X, layout.by, layout.time, [] if model is None else model.names)
+            self._refuse_changes(model.fixed, fixed)
+        panel = read_panel(X, fixed.by, fixed.time, [] if model is None else model.names)
         if y is None:
             raise ValueError("Forecaster requires y to be passed, but the target y is None.")
         targets, has_target = read_present_targets(y)
@@ -169,12 +169,12 @@ class Forecaster(IntervalMixin, RegressorMixin, MetaEstimator):
         if model is None:
             default = self.estimator is None
             regressor = RADAERegressor(random_state=0) if default else clone(self.estimator)
-            model = ForecastModel(regressor, layout, panel)
+            model = ForecastModel(regressor, fixed, panel)
         model.learn(panel, np.flatnonzero(has_target), targets, self.max_series)
         self._model, self._copied_from = model, self.estimator
         return True
 
-    def _layout(self) -> Layout:
+    def _fixed_parameters(self) -> FixedParameters:
         check_parameters(type(self).__name__, vars(self), _RULES)
         by = [self.by] if isinstance(self.by, str) else list(self.by or ())
         if len({*by, self.time}) <= len(by):
@@ -182,9 +182,9 @@ class Forecaster(IntervalMixin, RegressorMixin, MetaEstimator):
                 f"by={self.by!r} and time={self.time!r} name a column twice. List in `by` only "
                 "the columns that identify a series, each once."
             )
-        return Layout(by, self.time, read_duration(self.horizon, "horizon"))
+        return FixedParameters(by, self.time, read_duration(self.horizon, "horizon"))
 
-    def _refuse_changes(self, old: Layout, new: Layout) -> None:
+    def _refuse_changes(self, old: FixedParameters, new: FixedParameters) -> None:
         for name in old._fields:
             if getattr(old, name) != getattr(new, name):
                 self._refuse_change(name)
@@ -201,7 +201,7 @@ class Forecaster(IntervalMixin, RegressorMixin, MetaEstimator):
 
     def _read(self, X: Any) -> Panel:
         model = self._fitted_model()
-        return read_panel(X, model.layout.by, model.layout.time, model.names)
+        return read_panel(X, model.fixed.by, model.fixed.time, model.names)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the mean of each row's target, so that forecasts add up to totals.
@@ -233,7 +233,7 @@ class Forecaster(IntervalMixin, RegressorMixin, MetaEstimator):
         Returns
         -------
         y : ndarray of shape (n_samples, n_quantiles)
-            Until an error has been measured, all but the median are as far out as a target can be.
+            Until an error has been measured, all but the median are extreme, and may be infinite.
         """
         return self._fitted_model().quantiles(self._read(X), read_levels(quantiles))
 
@@ -266,7 +266,7 @@ class Forecaster(IntervalMixin, RegressorMixin, MetaEstimator):
         Parameters
         ----------
         keep_rows : bool, default=True
-            Goes to the regressor's ``snapshot``. Either way the copy holds each series' ids and
+            Passed to the regressor's ``snapshot``. Either way the copy holds each series' ids and
             recent targets, without which it could not forecast.
 
         Returns

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from ._durations import Duration
-from ._lags import LAG_NAMES, Description, Rules
+from ._lags import LAG_NAMES, Description, ForecastRules
 from ._panel import Key
 from ._past import ERROR, NO_PAST, PAST_ROWS, TIME, Known, Past, Pasts
 
@@ -38,7 +38,10 @@ def describe_and_add(
     clock: str | None,
     label: Callable[[int], str],
 ) -> tuple[Description, dict[Key, Past]]:
-    """Also gives the new pasts of the rows' series. ``history`` is left as it is."""
+    """Describe the rows, and give their series' pasts with them added. ``history`` is unchanged.
+
+    ``label`` names a row for an error message.
+    """
     description = _blank(len(keys))
     changed: dict[Key, Past] = {}
     for own_keys, rows, series in _blocks(keys, times):
@@ -69,7 +72,8 @@ def drop_longest_silent(history: dict[Key, Past], limit: int) -> int:
 def _blocks(
     keys: list[Key], times: np.ndarray
 ) -> Iterator[tuple[list[Key], np.ndarray, np.ndarray]]:
-    """Some series' keys, their rows in order of series and time, and each row's series."""
+    """For each block of series: their keys, their rows by series and time, and each row's series
+    as an index into those keys."""
     numbers: dict[Key, int] = {}
     series = np.array([numbers.setdefault(key, len(numbers)) for key in keys])
     distinct, order = list(numbers), np.lexsort((times, series))
@@ -81,13 +85,13 @@ def _blocks(
 
 def _rules(
     pasts: Pasts, series: np.ndarray, times: np.ndarray, horizon: Duration, clock: str | None
-) -> Iterator[tuple[np.ndarray, Rules]]:
-    """For the rows that have a known past."""
+) -> Iterator[tuple[np.ndarray, ForecastRules]]:
+    """Blocks of the rows that have a known past, each with its simple forecasts."""
     known = pasts.known(series, times, horizon, clock)
     rows = np.flatnonzero(known.last >= known.first)
     for start in range(0, len(rows), _BLOCK_ROWS):
         part = rows[start : start + _BLOCK_ROWS]
-        yield part, Rules(pasts, Known(*(each[part] for each in known)), times[part], clock)
+        yield part, ForecastRules(pasts, Known(*(each[part] for each in known)), times[part], clock)
 
 
 def _blank(n_rows: int) -> Description:

@@ -1,4 +1,4 @@
-"""The two ways to keep rows for an estimator, and to teach it them when their labels have come."""
+"""Joining rows with their late labels, for any estimator and for this library's."""
 
 import copy
 from collections.abc import Container
@@ -23,10 +23,11 @@ class PlainJoin:
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
-        self.n_learned = 0  # of the rows of the last ``teach``, even if it failed
+        self.n_learned = 0  # how many rows the last ``teach`` got through, even if it then failed
 
     def observe(self, X: Any, n_ids: int, n_before: int, last: Entry | None) -> list[Entry]:
-        """``n_before`` rows were observed earlier, and ``last`` is the newest that is pending."""
+        """An entry for each row. ``n_before`` rows came earlier, of which ``last`` is the newest
+        that is still pending."""
         rows = as_rows(to_host(X))
         require_one_id_a_row(count_rows(rows), n_ids)
         if not n_ids:
@@ -34,7 +35,7 @@ class PlainJoin:
         layout, records = _records.split(rows, last and last.layout)
         entries = [Entry(layout, each, n_before + i, None) for i, each in enumerate(records)]
         if last is not None and layout is not last.layout:
-            _records.joined([last, entries[0]])  # refuses other columns now, and not when labelled
+            _records.joined([last, entries[0]])  # raises now if the columns have changed
         return entries
 
     def read(self, y: Any) -> np.ndarray:
@@ -68,7 +69,7 @@ class PlainJoin:
 
 
 class StreamJoin(PlainJoin):
-    """For our own estimators, which also get back what they thought of each row."""
+    """For our own estimators, which also get back the forecast that they made for each row."""
 
     def observe(self, X: Any, n_ids: int, n_before: int, last: Entry | None) -> list[Entry]:
         estimator, entries = self.estimator, []
@@ -101,7 +102,7 @@ class StreamJoin(PlainJoin):
         estimator = self.estimator
         backend = estimator._backend_for_learning()
         with backend.scope():
-            # In place of the rows go their places, of which those of weight zero are left out.
+            # This leaves out rows of weight zero. Given indices as rows, it says which are kept.
             places = np.arange(len(entries))
             kept, labels, weights = estimator._read_targets(places, y, weights, backend)
             declared = None if classes is None else read_labels(classes, backend, "classes")
@@ -124,12 +125,13 @@ class StreamJoin(PlainJoin):
         return keys.index(key) if key in keys else None
 
     def chances_against(self, column: int) -> np.ndarray | None:
-        """For the rows just observed, the probability of all other classes, if they had one."""
+        """For each row just observed, the predicted probability of any class but this one. None if
+        the model did not know the class yet."""
         number, answers = self.estimator._classes.numbers[column], np.concatenate(self.answers)
         return 1 - answers[:, number].astype(np.float64) if number < answers.shape[1] else None
 
     def snapshot(self, keep_rows: bool, pending: Container[int]) -> Any:
-        """Less the pending rows among those that ``novelty`` compares with."""
+        """``novelty`` compares with recent rows, so the pending ones are taken out of those."""
         frozen = self.estimator.snapshot(keep_rows)
         if (distances := frozen._model.novelty_detector.distances) is not None:
             for store in (distances.landmarks, distances.sample):

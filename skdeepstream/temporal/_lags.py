@@ -30,12 +30,12 @@ _STEPS = np.array([4.5 * MINUTE, 0.9 * DAY, 6 * DAY])
 _SEASONS = np.array([[HOUR, DAY], [DAY, WEEK], [WEEK, 52 * WEEK], [YEAR, np.inf]])
 _N_SEASONS_BACK = 5
 _MEAN_ROWS = 24
-# Each column weighs the latest values, the newest first: the last alone, a fast and a slow mean.
+# Weights of the latest values, newest first, for three means: the last value, a fast and a slow.
 _MEANS = np.array([0.0, 0.6, 0.9]) ** np.arange(_MEAN_ROWS)[:, None]
 _MEAN_TOTALS = _MEANS.cumsum(axis=0)
 _SLOWLY, _QUICKLY = 0.95 ** np.arange(WINDOW), 0.7 ** np.arange(WINDOW)
 _SHARPNESS = 6  # a rule that errs a tenth more than another gets about half its weight
-_LEAST_SCALE = 0.002  # of the level, for a series that has been forecast exactly
+_LEAST_SCALE = 0.002  # as a share of the level, for a series that has been forecast exactly
 
 LAG_NAMES = (
     *(f"past_{n}" for n in (1, 2, 3)),
@@ -61,7 +61,7 @@ class Description(NamedTuple):
     lags: np.ndarray  # (rows, len(LAG_NAMES))
 
 
-class Rules:
+class ForecastRules:
     """The simple forecasts of rows that each have a known past. They use only targets."""
 
     def __init__(self, pasts: Pasts, known: Known, times: np.ndarray, clock: str | None) -> None:
@@ -78,7 +78,7 @@ class Rules:
         self.seasonal = [self._seasonal(season[:, None]) for season in seasons.T]
         self.long_mean = _mean(self.recent, np.ones(WINDOW))
         forecasts = [np.column_stack([self.means[:, 0, 1:], self.long_mean])]
-        for columns, _ in self.seasonal:  # one that has not been seen repeats the rules before it
+        for columns, _ in self.seasonal:  # a season that is not yet known repeats earlier rules
             forecasts.append(np.where(np.isnan(columns[:, 1:4]), forecasts[-1], columns[:, 1:4]))
         self.forecasts = np.hstack(forecasts)
 
@@ -104,7 +104,8 @@ class Rules:
         return at_local_times(local - seconds, local - times[:, None], self.clock)
 
     def _nearest(self, times: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The known place within half a step of each time, or -1; and that or the one before."""
+        """For each time, the known record within half a step of it, or -1 if there is none. Also
+        the latest record that is at most half a step after it."""
         slack = self.step[:, None] / 2
         places = self.pasts.latest(times + slack, self.first, self.last)
         return np.where(self._at(places, TIME) > times - slack, places, -1), places
@@ -134,13 +135,13 @@ class Rules:
         return np.column_stack(columns), places[:, :1]
 
     def baseline(self) -> np.ndarray:
-        """It needs the rules' errors on the known past."""
+        """The rules' weighted mean. Their errors on the known past must have been stored."""
         errors = _mean(np.abs(self.pasts.recent_rule_errors(self.known)).swapaxes(1, 2), _SLOWLY)
         weights = np.nan_to_num((errors.min(axis=1, keepdims=True) / errors) ** _SHARPNESS, nan=1)
         return (weights * self.forecasts).sum(axis=1) / weights.sum(axis=1)
 
     def description(self, baseline: np.ndarray) -> Description:
-        """It needs the baseline's errors on the known past."""
+        """The baseline's errors on the known past must have been stored."""
         errors, n_known = self._window(ERROR), self.known.last - self.known.first + 1
         level = _mean(np.abs(self.recent), _SLOWLY)
         nonzero = _mean(np.sign(np.abs(self.recent)), _SLOWLY)
@@ -148,7 +149,7 @@ class Rules:
         n_errors = np.count_nonzero(errors == errors, axis=1)
         scale = np.nan_to_num(_mean(np.abs(errors), _SLOWLY))
         scale += level * (_LEAST_SCALE + 1 / (1 + n_errors) ** 2)
-        # For a series of mostly zeros, this makes a mean error about a standard deviation.
+        # In a series of mostly zeros, the root brings the mean error near the standard deviation.
         scale = np.where(level > 0, scale / np.sqrt(nonzero), 0)
 
         wall = local_times(self.times, self.clock)
@@ -183,13 +184,13 @@ def _pick(rows: np.ndarray, places: np.ndarray) -> np.ndarray:
 
 
 def _mean(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
-    """Of the known values along the last axis; NaN if there are none."""
+    """The weighted mean of the known values along the last axis; NaN if there are none."""
     is_known = values == values
     return np.where(is_known, values, 0) @ weights / (is_known @ weights)
 
 
 def _trimmed_mean(values: np.ndarray) -> np.ndarray:
-    """Along axis 1. Of three or more, the extremes are left out: they may be holidays."""
+    """Along axis 1. Of three or more values, the extremes are left out: they may be holidays."""
     n_known = np.count_nonzero(values == values, axis=1, keepdims=True)
     ranks, n_trimmed = np.arange(values.shape[1])[:, None], n_known > 2
     is_kept = (ranks >= n_trimmed) & (ranks < n_known - n_trimmed)

@@ -39,26 +39,28 @@ class LateLabels(Wrapper):
     """Keep answered rows until their labels come, by id and in any order.
 
     Call :meth:`observe` right after predicting, and :meth:`label` when the truth is known. This
-    library's estimators get each row back with what they thought of it then, and so learn how stale
-    they really are. Around any other estimator it is a plain join. See :doc:`/late_labels`.
+    library's estimators get each row back with the prediction that they made for it, so they learn
+    from the errors that they really made. Any other estimator gets only the row and its label. See
+    :doc:`/late_labels`.
 
     Parameters
     ----------
     estimator : classifier or regressor
-        It needs ``partial_fit``. A copy of it learns, and goes on from where it is if it is fitted.
+        It needs ``partial_fit``. A copy of it learns. If it is fitted, the copy starts from there.
     time : str or int, default=None
         The name or index of the column that holds each row's time. The estimator gets it too.
     timeout : str, timedelta or float, default=None
         How long a row waits, such as ``"24h"`` or ``"7D"``, or a number if ``time`` holds numbers.
-        A row is overdue once one that is so much newer is observed. None waits without limit.
+        A row is overdue once a row that is this much newer has been observed. With None, rows wait
+        without limit.
     default : label, number or list of them, default=None
-        The label of an overdue row that has got none. Labels that do come are then held back until
-        their rows' timeout too, or the newest rows learned would all be positives. This
-        library's classifiers still correct their probabilities by them at once. With None,
-        labels are learned at once, and overdue rows are dropped.
+        The label of a row that is overdue and has no label. Labels that do come are then also held
+        back until their rows are overdue, since otherwise the newest rows learned would all be
+        positives. This library's classifiers still use those early labels at once, to correct
+        their probabilities. With None, labels are learned at once, and overdue rows are dropped.
     max_pending : int, default=100_000
-        The most rows that wait. Beyond it the oldest are dropped or, with a ``default``, the
-        newest, so that the others can reach their timeout.
+        The most rows that wait. Beyond it, the oldest are dropped. With a ``default`` the newest
+        are dropped instead, so that the others can reach their timeout.
 
     Attributes
     ----------
@@ -68,7 +70,7 @@ class LateLabels(Wrapper):
     n_observed_ : int
         The number of rows observed.
     n_pending_ : int
-        The number of rows that wait, with those whose label is held back.
+        The number of rows that wait, including those whose label is held back.
     n_timed_out_ : int
         The number of rows that were learned with the label ``default``.
     n_dropped_ : int
@@ -114,16 +116,17 @@ class LateLabels(Wrapper):
         self.max_pending = max_pending
 
     def observe(self, X: Any, ids: Any) -> Self:
-        """Keep rows that have just been answered, and close those that are overdue by their time.
+        """Keep rows that have just been answered, until their labels come.
 
-        A refused call keeps none of the rows.
+        Pending rows that these make overdue are learned or dropped. A refused call keeps none of
+        the new rows.
 
         Parameters
         ----------
         X : {array-like, sparse matrix, data frame, dict} of shape (n_samples, n_features)
             The rows. They may come before the model has learned anything.
         ids : array-like of shape (n_samples,), or one id
-            Whole numbers, strings, times, UUIDs or tuples. None may be pending already.
+            Whole numbers, strings, times, UUIDs or tuples. An id that is pending is refused.
 
         Returns
         -------
@@ -158,9 +161,10 @@ class LateLabels(Wrapper):
         return self
 
     def label(self, ids: Any, y: Any, *, classes: Any = None, sample_weight: Any = None) -> Self:
-        """Teach pending rows their labels, in this order. A refused call leaves them pending.
+        """Give pending rows their labels. A refused call leaves them pending.
 
-        A label for which no row waits is ignored, and counted in ``n_labels_ignored_``.
+        The rows are learned at once, in this order, unless there is a ``default``. A label for
+        which no row waits is ignored, and counted in ``n_labels_ignored_``.
 
         Parameters
         ----------
@@ -171,7 +175,7 @@ class LateLabels(Wrapper):
         classes : array-like of shape (n_classes,), default=None
             For a classifier's ``partial_fit``.
         sample_weight : array-like of shape (n_samples,), default=None
-            How much each row counts. A row that times out has the weight 1.
+            How much each row counts. A row that gets the label ``default`` has the weight 1.
 
         Returns
         -------
@@ -196,7 +200,7 @@ class LateLabels(Wrapper):
         return self
 
     def expire(self, now: Any) -> Self:
-        """Close the rows that are overdue at a time, for when no new rows come to tell it.
+        """Learn or drop the rows that are overdue at ``now``. Call it when no new rows come.
 
         Parameters
         ----------
@@ -285,7 +289,7 @@ class LateLabels(Wrapper):
         Parameters
         ----------
         keep_rows : bool, default=True
-            Goes to the estimator's ``snapshot``. One that has none is copied whole.
+            Passed to the estimator's ``snapshot``. An estimator without one is copied whole.
 
         Returns
         -------
@@ -332,7 +336,7 @@ class LateLabels(Wrapper):
         return Timeout.read(self.time, self.timeout)
 
     def _checked_timeout(self) -> Timeout | None:
-        """Also refuses the parameters that cannot change in mid-stream."""
+        """``_read_parameters``, which here also refuses those that cannot change in mid-stream."""
         timeout = self._read_parameters()
         if "estimator_" in self.__dict__ and self.estimator is not self._copied_from:
             self._refuse_change("estimator")

@@ -1,4 +1,8 @@
-"""What a ``Forecaster`` has learned, and the path of a row: describe, forecast, wait, teach."""
+"""What a ``Forecaster`` has learned.
+
+A new row is described by its series' past, and forecast so that its error can be measured. It then
+waits in the shuffle buffer, and at last is taught to the regressor.
+"""
 
 import copy
 from typing import Any, NamedTuple, Self
@@ -23,14 +27,14 @@ from ._history import describe, describe_and_add, drop_longest_silent
 from ._lags import Description
 from ._panel import Key, Panel, row_label
 from ._past import Past
-from ._shuffling import Batch, release, waits
+from ._shuffling import TrainingRows, release, waits
 
-_PIECE_ROWS, _FIRST_PIECE_ROWS = 2000, 50  # forecast together, and then taught
-_PROVEN_VALUES = 100  # after so many, the regressor has settled what a column may hold
+_PIECE_ROWS, _FIRST_PIECE_ROWS = 2000, 50  # rows that are forecast together, then taught
+_PROVEN_VALUES = 100  # once it has so many of a column's values, the regressor knows their kind
 _LARGEST_TARGET = 1e300
 
 
-class Layout(NamedTuple):
+class FixedParameters(NamedTuple):
     """The parameters that cannot change in mid-stream."""
 
     by: list[str]
@@ -44,25 +48,26 @@ class ForecastModel:
     A row with no scale is *cold*: its series is new, or has lately been all zeros. It is forecast
     by the targets of recent rows that were cold for the same reason.
 
-    Attributes are replaced and never changed, but for ``history`` and the regressor.
+    Only ``history`` and the regressor change in place. The other attributes are replaced, which
+    makes rollbacks and snapshots cheap.
     """
 
-    def __init__(self, regressor: Any, layout: Layout, first: Panel) -> None:
-        self.regressor, self.layout = regressor, layout
+    def __init__(self, regressor: Any, fixed: FixedParameters, first: Panel) -> None:
+        self.regressor, self.fixed = regressor, fixed
         self.names, self.categorical, self.clock = first.names, first.categorical, first.clock
         self.history: dict[Key, Past] = {}
-        self.waiting: list[Batch] = []
+        self.waiting: list[TrainingRows] = []
         self.positions = self.outcomes = np.zeros((0, 3))  # samples, as ``extended`` makes them
         self.cold_targets = [np.zeros((0, 3)), np.zeros((0, 3))]  # of new series; after zeros
         self.n_values_taught: dict[str, int] = {}
         self.n_rows = self.n_warm = self.n_taught = self.n_dropped = 0
-        self.lowest = 0.0  # forecast: 0 until a target has been negative, then no limit
+        self.lowest = 0.0  # the lowest forecast: 0 until a target has been negative
 
     def learn(self, panel: Panel, rows: np.ndarray, targets: np.ndarray, max_series: int) -> None:
         """Learn these ``rows`` of the panel and their ``targets``, or raise and change nothing."""
         order = panel.times[rows].argsort(kind="stable")
         rows, targets = rows[order], np.clip(targets[order], -_LARGEST_TARGET, _LARGEST_TARGET)
-        times, (by, time, horizon) = panel.times[rows], self.layout
+        times, (by, time, horizon) = panel.times[rows], self.fixed
         description, pasts = describe_and_add(
             self.history,
             [panel.keys[row] for row in rows.tolist()],
@@ -75,13 +80,13 @@ class ForecastModel:
         warm = np.flatnonzero(description.scale)
         with np.errstate(over="ignore"):
             scaled = (targets - description.baseline)[warm] / description.scale[warm]
-        batch = Batch(
+        batch = TrainingRows(
             take(panel.covariates, rows[warm]),
             description.lags[warm],
             squashed(scaled),
             times[warm] + waits(description, warm, self.n_warm),
         )
-        # As the errors would be at the usual lead, which is what the bands are calibrated for.
+        # The bands are calibrated for the usual lead, so longer leads' errors are scaled to it.
         outcomes = squashed(scaled / self._widening(description)[warm])
         with rolled_back_on_failure(self):
             self._learn_in_pieces(batch, times[warm], outcomes, panel.library)
@@ -95,7 +100,7 @@ class ForecastModel:
         self.n_dropped += drop_longest_silent(self.history, max_series)
 
     def _learn_in_pieces(
-        self, batch: Batch, times: np.ndarray, outcomes: np.ndarray, library: str | None
+        self, batch: TrainingRows, times: np.ndarray, outcomes: np.ndarray, library: str | None
     ) -> None:
         start = 0
         while start < len(times):
@@ -108,7 +113,7 @@ class ForecastModel:
             start = stop
 
     def _learn_piece(
-        self, new: Batch, times: np.ndarray, outcomes: np.ndarray, library: str | None
+        self, new: TrainingRows, times: np.ndarray, outcomes: np.ndarray, library: str | None
     ) -> None:
         """Forecasting the rows also checks them, so that none is refused after it has waited."""
         if self.n_taught:
@@ -118,7 +123,8 @@ class ForecastModel:
             self.positions = extended(self.positions, times, positions_among(knots, outcomes))
             self.outcomes = extended(self.outcomes, times, outcomes)
         self.n_warm += len(times)
-        # It cannot check a column that it hardly knows, so rows that use one are taught at once.
+        # The regressor cannot check a column that it hardly knows, so a row with a value in one is
+        # taught at once.
         counts = dict(self.n_values_taught)
         is_urgent = np.full(len(times), self.n_taught < _PROVEN_VALUES)
         for name, column in new.covariates.items():
@@ -136,16 +142,16 @@ class ForecastModel:
         self.n_values_taught = counts
 
     def _widening(self, description: Description) -> np.ndarray:
-        """Past the longest lead that its series' gaps make usual, a row's error is taken to grow
-        as that of a random walk does."""
-        horizon = self.layout.horizon.longest_seconds
+        """The factor on each row's error. It is 1 up to the longest lead that is usual in the row's
+        series, and then grows as the square root of the lead, as in a random walk."""
+        horizon = self.fixed.horizon.longest_seconds
         usual = np.maximum(horizon - description.step, 0) + description.longest_gap
         return np.sqrt(np.maximum(description.lead / usual, 1))
 
     def _describe(self, panel: Panel) -> tuple[Description, np.ndarray, Any]:
-        """Also the rows that are not cold, and their table if the regressor can forecast them."""
+        """The description, the rows that are not cold, and their table if it can be forecast."""
         description = describe(
-            self.history, panel.keys, panel.times, self.layout.horizon, self.clock
+            self.history, panel.keys, panel.times, self.fixed.horizon, self.clock
         )
         warm = np.flatnonzero(description.scale)
         if not (self.n_taught and len(warm)):
@@ -191,11 +197,11 @@ class ForecastModel:
         return frozen
 
     def exported(self) -> dict[str, Any]:
-        """The regressor, builtins and a few arrays. The names are part of the saved format."""
-        by, time, horizon = self.layout
+        """As the regressor, builtins and arrays. The keys are part of the saved format."""
+        by, time, horizon = self.fixed
         pasts = list(self.history.values())
         return vars(self) | {
-            "layout": [by, time, *horizon],
+            "fixed": [by, time, *horizon],
             "history": {
                 "keys": list(map(list, self.history)),
                 "lengths": np.array([list(map(len, past)) for past in pasts]),
@@ -207,17 +213,19 @@ class ForecastModel:
     @classmethod
     def restored(cls, state: dict[str, Any]) -> Self:
         model, history = object.__new__(cls), state["history"]
-        by, time, *horizon = state["layout"]
-        # Each series gets arrays of its own, or one that fell silent would keep all alive.
+        by, time, *horizon = state["fixed"]
+        # Copies, since a view would keep every series' rows in memory for as long as its own.
         records, errors = (
             map(np.array, np.split(array, lengths.cumsum()[:-1]))
             for array, lengths in zip(history["arrays"], history["lengths"].T, strict=True)
         )
         vars(model).update(
             state,
-            layout=Layout(by, time, Duration(*horizon)),
+            fixed=FixedParameters(by, time, Duration(*horizon)),
             history=dict(zip(map(tuple, history["keys"]), map(Past, records, errors), strict=True)),
-            waiting=[Batch(restored_columns(own), *arrays) for own, *arrays in state["waiting"]],
+            waiting=[
+                TrainingRows(restored_columns(own), *arrays) for own, *arrays in state["waiting"]
+            ],
         )
         return model
 

@@ -1,7 +1,7 @@
-"""Learning how common positives are now, from those that come before their rows' timeout.
+"""Estimating how common positives are now, from those that come before their rows' timeout.
 
-A *positive* is any label other than the default. As in Chapelle (2014), a row that is still silent
-is no negative yet: it only counts as far as a positive of its age would have been heard of.
+A *positive* is any label other than the default. As in Chapelle (2014), a row without a label is
+not yet a negative. It counts by the chance that a positive would have been reported at its age.
 """
 
 import numpy as np
@@ -13,20 +13,20 @@ from .._state.parts import Part
 from .._stream.observed import LATE_STEP
 from ._pending import Entry
 
-_N_SLOTS = 256  # of time, in one timeout
+_N_SLOTS = 256  # into which one timeout is divided. A row's age is a number of slots.
 _AGES = np.arange(_N_SLOTS)
-# How much the rows of each age count, in each of the signals: from the very latest to all.
+# The weight of each age in each signal. The first signal sees only the latest rows, the last all.
 _RECENCY = np.exp(-_AGES / (_N_SLOTS / np.array([[64], [16], [4], [1]])))
-_PRIOR = 3.0  # positives, that are added to those expected and to those that came
-_MEMORY = 16 * _N_SLOTS  # over which the delays are averaged
+_PRIOR = 3.0  # added to both counts of positives, so that a few rows give only a weak signal
+_MEMORY = 16 * _N_SLOTS  # slots over which the labels' delays are averaged
 _LEAST_CHANCE = 1e-6
 _HEAD = Labels()
 
 
 class Nowcast(Part, kind="nowcast"):
-    """A *signal* is the logarithm of the positives that have come for the latest rows, over those
-    that should have by now. The signals shift the log odds of a positive, as far as that would have
-    helped the rows that have since timed out. Until there are such rows, they shift nothing.
+    """A *signal* is the log ratio of the positives that the latest rows have got to those that they
+    should have got by now. A weighted sum of the signals shifts the log odds of a positive. The
+    weights start at zero, and are learned from the rows that have timed out.
     """
 
     axes = dict.fromkeys(("expected", "arrived", "delays", "signals"), (None,))
@@ -38,7 +38,8 @@ class Nowcast(Part, kind="nowcast"):
         self._restart(0, 0)
 
     def _restart(self, slot: int, first_number: int) -> None:
-        self.slot, self.first_number = slot, first_number  # of now; of the rows that are counted
+        self.slot = slot  # the current one
+        self.first_number = first_number  # rows that were observed earlier are not counted
         self.expected, self.arrived = np.zeros((2, _N_SLOTS))  # positives, by their rows' age
         self.delays = np.zeros(_N_SLOTS)  # positives, by their rows' age when they came
         self.n_past = 0.0  # positives that were expected of the rows beyond the last slot
@@ -51,9 +52,9 @@ class Nowcast(Part, kind="nowcast"):
         return np.array([entry.time for entry in entries]) // (self.timeout / _N_SLOTS)
 
     def expect(self, entries: list[Entry], chances: np.ndarray) -> None:
-        """Take new rows that wait, and move on to the time of the latest.
+        """Count the positives that new rows should get, and move on to the latest row's time.
 
-        Each row keeps the estimator's ``chances`` of a positive, and the signals of its time.
+        Each row keeps the estimator's ``chances`` of a positive, and the signals, for ``learn``.
         """
         signals = self.signals.tolist()
         log_odds = logit(chances.clip(_LEAST_CHANCE, 1 - _LEAST_CHANCE)).tolist()
@@ -74,7 +75,7 @@ class Nowcast(Part, kind="nowcast"):
         self._measure()
 
     def count(self, positives: list[Entry]) -> None:
-        """Take the rows for which a positive has just come."""
+        """Count the rows for which a positive has just come."""
         counted = [each for each in positives if each.evidence and each.number >= self.first_number]
         new = self._by_age(self._slots(counted), np.ones(len(counted)))
         self.arrived, self.delays = self.arrived + new, self.delays + new
@@ -92,7 +93,7 @@ class Nowcast(Part, kind="nowcast"):
         self.signals = np.log((_RECENCY @ self.arrived + _PRIOR) / (_RECENCY @ due + _PRIOR))
 
     def learn(self, entries: list[Entry], is_positive: np.ndarray) -> None:
-        """From rows that have timed out, how far to trust each signal."""
+        """Learn the signals' weights from rows that have timed out."""
         known = [place for place, entry in enumerate(entries) if entry.evidence]
         if known:
             evidence = np.array([entries[place].evidence for place in known])[..., None]
@@ -102,7 +103,7 @@ class Nowcast(Part, kind="nowcast"):
 
 
 def shifted(probabilities: np.ndarray, default: int, shift: float) -> np.ndarray:
-    """With ``shift`` added to the log odds of all classes but one. It also takes a CuPy array."""
+    """Add ``shift`` to the log odds against the column ``default``, in a NumPy or CuPy array."""
     scaled = probabilities.copy()
     scaled[:, default] *= float(np.exp(-np.clip(shift, -10, 10)))
     return scaled / scaled.sum(axis=1, keepdims=True)

@@ -1,4 +1,4 @@
-"""The bounded past of each series, and searching that of many series at once."""
+"""The bounded past of each series, and searches in the pasts of many series at once."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ _HALF_TICK = 5e-7  # seconds; times are read to the microsecond, and floats roun
 
 
 class Past(NamedTuple):
-    """Of one series, oldest first. Its arrays are never written to, so copies may share them."""
+    """One series' records, oldest first. They are never written to, so copies may share them."""
 
     records: np.ndarray  # (rows, 3)
     rule_errors: np.ndarray  # (rows, N_RULES), for the latest of the records only
@@ -80,7 +80,7 @@ class Pasts:
         """Add records, which are sorted by series and time, and give their places."""
         after = self.follows(series, times) + 1
         error_places = self.error_places(series, after)
-        # A record that is older than all those with rule errors adds a blank before them.
+        # Only the latest records have rule errors. An older one gets a blank at their start.
         error_places = np.maximum(error_places, self.error_edges[series])
         new = np.column_stack([times, targets, np.full(len(times), np.nan)])
         self.records = np.insert(self.records, after, new, axis=0)
@@ -95,7 +95,7 @@ class Pasts:
         self.rule_errors[places[has_room]] = errors[has_room]
 
     def trimmed(self, horizon: Duration, clock: str | None) -> Iterator[Past]:
-        """Each series, less what no row after its newest can need."""
+        """Each series' past, without the records that are too old for any later row to use."""
         series, stops = np.arange(len(self.edges) - 1), self.edges[1:]
         known = self.known(series, self.records[stops - 1, TIME], horizon, clock)
         error_starts = self.error_places(series, known.last + 1 - WINDOW)

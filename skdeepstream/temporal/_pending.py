@@ -63,7 +63,7 @@ def _spelled(cell: Any) -> str:
 
 @dataclass(slots=True)
 class Entry:
-    """Each row has a record of its own, so one that waits for long keeps no other alive."""
+    """A pending row. Its record is a copy, so that it does not keep its whole call in memory."""
 
     layout: Any  # how to read the record; shared by many rows
     record: Any
@@ -71,7 +71,7 @@ class Entry:
     time: float | None
     label: Any = None  # one that is held back until the row's timeout
     weight: float = 1.0
-    evidence: tuple[float, ...] = ()  # see ``Nowcast``
+    evidence: tuple[float, ...] = ()  # the log odds and signals of its time, for the ``Nowcast``
 
 
 class Pending:
@@ -127,7 +127,7 @@ class Pending:
     def until(self, time: float) -> list[str]:
         """The rows of that time or earlier, in order of time. They stay pending."""
         heap, found, places = self._by_time, [], [0]
-        for place in places:  # which grows: below a later row in the heap, all are later
+        for place in places:  # it grows. Below a row that is too new, the heap has only newer ones.
             if place < len(heap) and heap[place][0] <= time:
                 found.append(heap[place])
                 places += 2 * place + 1, 2 * place + 2
@@ -135,7 +135,7 @@ class Pending:
         return [item[2] for item in sorted(set(found)) if self._is_listed(item)]
 
     def exported(self) -> dict[str, Any]:
-        """A few lists and arrays. The names are part of the saved format."""
+        """As a few lists and arrays. The keys are part of the saved format."""
         entries = list(self.entries.values())
         layouts = {id(entry.layout): entry.layout for entry in entries}
         places = {key: place for place, key in enumerate(layouts)}

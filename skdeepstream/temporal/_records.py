@@ -29,7 +29,7 @@ def _shared(layout: _Fields) -> tuple[_Fields, np.dtype]:
 
 
 def packed(rows: Rows, observed: Observed) -> tuple[_Fields, list[bytes]]:
-    """For our own estimators: each row as it was read, then its forecast, then its words."""
+    """For our own estimators. A record holds a row's values, its forecast, and then its words."""
     arrays = {"values": rows.values} | {name: getattr(observed, name) for name in _OBSERVED}
     layout, dtype = _shared(
         tuple((name, array.dtype.str, array.shape[1:]) for name, array in arrays.items())
@@ -48,7 +48,7 @@ def packed(rows: Rows, observed: Observed) -> tuple[_Fields, list[bytes]]:
 
 
 def unpacked(entries: list[Entry], n_columns: int) -> tuple[Rows, Observed]:
-    """Columns that were added after a row came are missing values in it."""
+    """The inverse of ``packed``. A column that was added after a row came is missing in it."""
     tables, tails = [], [b""] * len(entries)
     for layout, places, records in by_layout(entries):
         dtype = _shared(layout)[1]
@@ -80,8 +80,8 @@ def unpacked(entries: list[Entry], n_columns: int) -> tuple[Rows, Observed]:
 
 
 def split(X: Any, last_layout: Any) -> tuple[Any, list[Any]]:
-    """For other estimators: copies of the rows of what ``as_rows`` gave. The layout is a table of
-    the same type with no rows, and is ``last_layout`` if that will do."""
+    """For other estimators. A record is a copy of a row, and the layout is a table of the same
+    type with no rows. ``last_layout`` is reused if it has the same columns."""
     library = frame_library(X)
     if library == "pandas":
         layout, records = X.iloc[:0].copy(), list(X.itertuples(index=False, name=None))
@@ -120,7 +120,7 @@ def joined(entries: list[Entry]) -> Any:
 def _table(layout: Any, records: list[Any]) -> Any:
     library = frame_library(layout)
     if library == "pandas":
-        # As objects first, or one gap would round a column of long integers.
+        # As objects first. Otherwise one missing value would turn long integers into floats.
         cells = type(layout)(records, columns=layout.columns, dtype=object)
         return cells.astype(layout.dtypes.to_dict())
     if library == "polars":

@@ -69,7 +69,7 @@ def time_column_of(timeout: Timeout | None) -> list[Any]:
 
 
 def column_of(X: Any, column: str | int, parameter: str) -> Any:
-    """The cells of one column, which is given by its name or its place."""
+    """The cells of one column, which is given by its name or its index."""
     rows = as_rows(to_host(X))
     if not count_rows(rows):
         return []

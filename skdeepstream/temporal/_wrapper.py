@@ -36,7 +36,8 @@ class Wrapper(MetaEstimator):
     """It answers with its copy of ``estimator`` or, until it has one, with ``estimator`` itself."""
 
     def _correction(self) -> tuple[int, float] | None:
-        """A column of ``predict_proba``, and the shift of the log odds against it."""
+        """The column of the default label in ``predict_proba``, and what to add to the log odds of
+        the other classes. None if the estimator's probabilities need no correction."""
         raise NotImplementedError
 
     def predict(self, X: Any) -> np.ndarray:
@@ -68,8 +69,8 @@ class Wrapper(MetaEstimator):
         Returns
         -------
         probabilities : ndarray of shape (n_samples, n_classes)
-            The estimator's. With a ``default``, those of this library's classifiers are corrected
-            by how many other labels have come early for the latest rows.
+            The estimator's probabilities. With a ``default``, those of this library's classifiers
+            are corrected by the number of other labels that the latest rows have already got.
         """
         probabilities, correction = self._fitted_estimator().predict_proba(X), self._correction()
         return probabilities if correction is None else shifted(probabilities, *correction)
@@ -132,7 +133,7 @@ class Wrapper(MetaEstimator):
         return self._current_estimator()
 
     def __getattr__(self, name: str) -> Any:
-        """The estimator's fitted attributes."""
+        """Pass on the estimator's fitted attributes."""
         is_fitted_attribute = name.endswith("_") and not name.startswith("_")
         if is_fitted_attribute and name != "estimator_" and "estimator" in self.__dict__:
             return getattr(self._fitted_estimator(), name)
