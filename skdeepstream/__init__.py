@@ -29,7 +29,7 @@ __all__ = [
     "show_versions",
     "temporal",
 ]
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 # A saved model names its class. The public name is the one that will always exist.
 for _estimator in (
