@@ -17,7 +17,8 @@ from .._nn.numbers import Numbers
 from . import autoencoder_docs as docs
 from .autoencoder import Autoencoder
 from .groups import grouped
-from .parameters import Rule, check_parameters, real, sequence
+from .intervals import IntervalMixin, read_levels
+from .parameters import Rule
 from .radae import RADAEClassifier
 from .stream import Piece, Table
 
@@ -46,7 +47,7 @@ _PARAMETERS = (
 )
 
 
-class RADAERegressor(RegressorMixin, Autoencoder):
+class RADAERegressor(IntervalMixin, RegressorMixin, Autoencoder):
     __doc__ = f"""RA-DAE for one or several numeric targets: their means, quantiles and intervals.
 
     It learns as :class:`RADAEClassifier` does, and takes the same kinds of column. It has fewer
@@ -219,32 +220,8 @@ class RADAERegressor(RegressorMixin, Autoencoder):
             The quantiles. All but the median are infinite for the first few calls, until the model
             has measured the error of a prediction.
         """
-        rules = {"quantiles": sequence(real(0, 1, "()"))}
-        check_parameters("predict_quantiles", {"quantiles": quantiles}, rules)
-        levels = np.array(quantiles, np.float64)
+        levels = read_levels(quantiles)
         return self._by_target(X, lambda model, rows: model.quantiles(rows, levels))
-
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> Array:
-        """Predict a range for each row's target, wider where the model is less sure.
-
-        Its ends are the quantiles at ``(1 - coverage) / 2`` and ``(1 + coverage) / 2``, so it is
-        asymmetric if the target is skewed.
-
-        Parameters
-        ----------
-        X : {array-like, sparse matrix, data frame, dict} of shape (n_samples, n_features)
-            The rows. NaN marks a missing value.
-        coverage : float, default=0.9
-            The share of the targets that should fall inside, on average over the stream. It must be
-            above 0 and below 1.
-
-        Returns
-        -------
-        intervals : ndarray of shape (n_samples, 2) or (n_samples, n_targets, 2)
-            The lower and upper ends, which are infinite until an error has been measured.
-        """
-        check_parameters("predict_interval", {"coverage": coverage}, {"coverage": real(0, 1, "()")})
-        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
         """Give the coefficient of determination, R².

@@ -1,25 +1,25 @@
 """A regressor for many time series."""
 
-from datetime import timedelta
 from typing import Any, Self
 
 import numpy as np
-from sklearn.base import BaseEstimator, MetaEstimatorMixin, RegressorMixin, clone, is_classifier
+from sklearn.base import RegressorMixin, clone, is_classifier
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import r2_score
 from sklearn.utils import Tags
 
 from .._data.labels import read_present_targets
-from .._data.reading import require_one_a_row
-from .._estimators.parameters import BOOLEAN, check_parameters, sequence
+from .._data.reading import read_weights, require_one_a_row
+from .._estimators.intervals import IntervalMixin, read_levels
+from .._estimators.parameters import BOOLEAN, check_parameters
 from .._estimators.regressor import RADAERegressor
-from .._estimators.snapshots import MayBeSnapshot
-from .._rules import Rule, integer, real
-from .._state.formats import refuse_newer_format
+from .._kernels import HOST
+from .._rules import Rule, integer
 from ._durations import read_duration
-from ._model import ForecastModel, Layout
+from ._meta import MetaEstimator
+from ._model import FixedParameters, ForecastModel
 from ._panel import Panel, read_panel
 
-FORMAT = 1  # of a saved Forecaster. The regressor inside it has a format of its own.
 _NAME = Rule("a column's name", lambda value: isinstance(value, str))
 _RULES = {
     "estimator": Rule(
@@ -43,12 +43,12 @@ def _is_regressor(value: Any) -> bool:
     return not isinstance(value, type) and not is_classifier(value)
 
 
-class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimator):
+class Forecaster(IntervalMixin, RegressorMixin, MetaEstimator):
     """Forecast many time series with one regressor, with no lags to write.
 
     Each row is one series at one time. The forecaster keeps a bounded past for each series, finds
     its seasons from the dates, and gives the regressor that past as columns, in the series' own
-    scale. A row is only ever described by targets that are at least ``horizon`` older than itself,
+    scale. A row's columns come only from targets that are at least ``horizon`` older than the row,
     so a whole history may be passed in one call. See :doc:`/forecasting`.
 
     Parameters
@@ -98,8 +98,8 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
     array([10., 10., 10., 10., 10., 30., 10.])
     """
 
+    _fitted_attributes = ("_model",)
     _model: ForecastModel
-    _cloned_from: Any = None  # the ``estimator`` of the first call
 
     def __init__(
         self,
@@ -136,12 +136,12 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
         return self
 
     def partial_fit(self, X: Any, y: Any) -> Self:
-        """Learn more rows, from one to years of history. A refused call changes nothing.
+        """Learn more rows: one, or years of them. A refused call changes nothing.
 
         Parameters
         ----------
         X : {data frame, dict, list of dicts} of shape (n_samples, n_features)
-            One row for each series and time, in any order. None may have been learned before.
+            One row for each series and time, in any order. One that has been learned is refused.
         y : array-like of shape (n_samples,)
             Their targets, in any units. A row whose target is NaN is a gap.
 
@@ -156,10 +156,10 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
     def _learn(self, model: ForecastModel | None, X: Any, y: Any) -> bool:
         """Says whether any row had a target."""
         self._refuse_if_snapshot()
-        layout = self._layout()
+        fixed = self._fixed_parameters()
         if model is not None:
-            self._refuse_changes(model.layout, layout)
-        panel = read_panel(X, layout.by, layout.time, [] if model is None else model.names)
+            self._refuse_changes(model.fixed, fixed)
+        panel = read_panel(X, fixed.by, fixed.time, [] if model is None else model.names)
         if y is None:
             raise ValueError("Forecaster requires y to be passed, but the target y is None.")
         targets, has_target = read_present_targets(y)
@@ -169,12 +169,12 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
         if model is None:
             default = self.estimator is None
             regressor = RADAERegressor(random_state=0) if default else clone(self.estimator)
-            model = ForecastModel(regressor, layout, panel)
+            model = ForecastModel(regressor, fixed, panel)
         model.learn(panel, np.flatnonzero(has_target), targets, self.max_series)
-        self._model, self._cloned_from = model, self.estimator
+        self._model, self._copied_from = model, self.estimator
         return True
 
-    def _layout(self) -> Layout:
+    def _fixed_parameters(self) -> FixedParameters:
         check_parameters(type(self).__name__, vars(self), _RULES)
         by = [self.by] if isinstance(self.by, str) else list(self.by or ())
         if len({*by, self.time}) <= len(by):
@@ -182,17 +182,14 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
                 f"by={self.by!r} and time={self.time!r} name a column twice. List in `by` only "
                 "the columns that identify a series, each once."
             )
-        return Layout(by, self.time, read_duration(self.horizon, "horizon"))
+        return FixedParameters(by, self.time, read_duration(self.horizon, "horizon"))
 
-    def _refuse_changes(self, old: Layout, new: Layout) -> None:
-        changed = [name for name in old._fields if getattr(old, name) != getattr(new, name)]
-        if self.estimator is not self._cloned_from:
-            changed.append("estimator")
-        if changed:
-            raise ValueError(
-                f"{changed[0]} cannot change in mid-stream. Set it back, or start afresh with fit "
-                "or reset."
-            )
+    def _refuse_changes(self, old: FixedParameters, new: FixedParameters) -> None:
+        for name in old._fields:
+            if getattr(old, name) != getattr(new, name):
+                self._refuse_change(name)
+        if self.estimator is not self._copied_from:
+            self._refuse_change("estimator")
 
     def _fitted_model(self) -> ForecastModel:
         if not self.__sklearn_is_fitted__():
@@ -204,7 +201,7 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
 
     def _read(self, X: Any) -> Panel:
         model = self._fitted_model()
-        return read_panel(X, model.layout.by, model.layout.time, model.names)
+        return read_panel(X, model.fixed.by, model.fixed.time, model.names)
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict the mean of each row's target, so that forecasts add up to totals.
@@ -236,29 +233,32 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
         Returns
         -------
         y : ndarray of shape (n_samples, n_quantiles)
-            Until an error has been measured, all but the median are as far out as a target can be.
+            Until an error has been measured, all but the median are extreme, and may be infinite.
         """
-        rules = {"quantiles": sequence(real(0, 1, "()"))}
-        check_parameters("predict_quantiles", {"quantiles": quantiles}, rules)
-        return self._fitted_model().quantiles(self._read(X), np.array(quantiles, np.float64))
+        return self._fitted_model().quantiles(self._read(X), read_levels(quantiles))
 
-    def predict_interval(self, X: Any, coverage: float = 0.9) -> np.ndarray:
-        """Predict a band for each row's target, which leaves as much below it as above.
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Give the coefficient of determination, R², of the rows that have a target.
 
         Parameters
         ----------
         X : {data frame, dict, list of dicts} of shape (n_samples, n_features)
             The series and times to forecast, with their other columns.
-        coverage : float, default=0.9
-            The share of targets that should fall inside: above 0 and below 1.
+        y : array-like of shape (n_samples,)
+            Their true targets. A row whose target is NaN is left out.
+        sample_weight : array-like of shape (n_samples,), default=None
+            How much each row counts.
 
         Returns
         -------
-        intervals : ndarray of shape (n_samples, 2)
-            The lower and upper ends.
+        score : float
+            1 for exact forecasts, and 0 for ones no better than the mean.
         """
-        check_parameters("predict_interval", {"coverage": coverage}, {"coverage": real(0, 1, "()")})
-        return self.predict_quantiles(X, [(1 - coverage) / 2, (1 + coverage) / 2])
+        predicted, (targets, has_target) = self.predict(X), read_present_targets(y)
+        require_one_a_row(has_target, predicted)
+        if (weights := read_weights(sample_weight, len(predicted), HOST)) is not None:
+            weights = weights[has_target]
+        return float(r2_score(targets, predicted[has_target], sample_weight=weights))
 
     def snapshot(self, keep_rows: bool = True) -> Self:
         """Make a copy that only predicts, for other threads to read while this one learns.
@@ -266,7 +266,7 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
         Parameters
         ----------
         keep_rows : bool, default=True
-            Goes to the regressor's ``snapshot``. Either way the copy holds each series' ids and
+            Passed to the regressor's ``snapshot``. Either way the copy holds each series' ids and
             recent targets, without which it could not forecast.
 
         Returns
@@ -275,51 +275,7 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
             It never changes, and refuses to learn.
         """
         check_parameters("snapshot", {"keep_rows": keep_rows}, {"keep_rows": BOOLEAN})
-        model, twin = self._fitted_model().snapshot(keep_rows), object.__new__(type(self))
-        estimator = clone(self.estimator, safe=False)
-        twin.__dict__.update(
-            vars(self), estimator=estimator, _cloned_from=estimator, _model=model, _is_snapshot=True
-        )
-        return twin
-
-    def reset(self) -> Self:
-        """Forget everything learned, and keep the parameters.
-
-        Returns
-        -------
-        self : object
-            The estimator, unfitted.
-        """
-        self._refuse_if_snapshot()
-        self.__dict__.pop("_model", None)
-        return self
-
-    def set_params(self, **params: Any) -> Self:
-        """Set parameters. Those of the regressor, ``estimator__*``, also reach its fitted clone.
-
-        A new ``by``, ``time``, ``horizon`` or ``estimator`` is refused at the next ``partial_fit``.
-
-        Parameters
-        ----------
-        **params : dict
-            Estimator parameters.
-
-        Returns
-        -------
-        self : object
-            The estimator.
-        """
-        prefix = "estimator__"
-        inner = {name.removeprefix(prefix): params[name] for name in params if prefix in name}
-        if inner and params.get("estimator", self.estimator) is None:
-            raise ValueError(
-                f"{prefix}{next(iter(inner))} cannot be set while estimator is None. Pass "
-                "estimator=RADAERegressor() first."
-            )
-        super().set_params(**params)
-        if inner and self.__sklearn_is_fitted__() and self.estimator is self._cloned_from:
-            self.estimator_.set_params(**clone(inner, safe=False))
-        return self
+        return self._snapshot_with(_model=self._fitted_model().snapshot(keep_rows))
 
     @property
     def estimator_(self) -> Any:
@@ -361,19 +317,12 @@ class Forecaster(MayBeSnapshot, MetaEstimatorMixin, RegressorMixin, BaseEstimato
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        state = vars(self) | {"_format": FORMAT}
-        # Not every way of saving keeps two references to one object as one.
-        state["_cloned_from"] = self.estimator is self._cloned_from
-        if isinstance(self.horizon, timedelta):  # skops cannot open pandas' subclass of it
-            state["horizon"] = timedelta(seconds=self.horizon.total_seconds())
+        state = super().__getstate__()
         if "_model" in state:
             state["_model"] = self._model.exported()
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = dict(state)
-        refuse_newer_format(state.pop("_format"), FORMAT, type(self).__name__)
-        state["_cloned_from"] = state["estimator"] if state["_cloned_from"] else False
+        super().__setstate__(state)
         if "_model" in state:
-            state["_model"] = ForecastModel.restored(state["_model"])
-        self.__dict__.update(state)
+            self._model = ForecastModel.restored(state["_model"])

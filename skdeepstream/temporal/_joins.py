@@ -1,4 +1,4 @@
-"""The two ways to keep rows for an estimator, and to teach it them when their labels have come."""
+"""Joining rows with their late labels, for any estimator and for this library's."""
 
 import copy
 from collections.abc import Container
@@ -8,7 +8,7 @@ import numpy as np
 
 from .._data.classes import Classes, read_labels
 from .._data.containers import as_rows, count_rows, to_host
-from .._data.labels import label_keys
+from .._data.labels import label_keys, read_every_label
 from .._data.reading import block_slices, on_host
 from .._data.targets import count_targets, read_numbers
 from .._estimators.stream import StreamEstimator, Table
@@ -23,10 +23,11 @@ class PlainJoin:
 
     def __init__(self, estimator: Any) -> None:
         self.estimator = estimator
-        self.n_learned = 0  # of the rows of the last ``teach``, even if it failed
+        self.n_learned = 0  # how many rows the last ``teach`` got through, even if it then failed
 
     def observe(self, X: Any, n_ids: int, n_before: int, last: Entry | None) -> list[Entry]:
-        """``n_before`` rows were observed earlier, and ``last`` is the newest that is pending."""
+        """An entry for each row. ``n_before`` rows came earlier, of which ``last`` is the newest
+        that is still pending."""
         rows = as_rows(to_host(X))
         require_one_id_a_row(count_rows(rows), n_ids)
         if not n_ids:
@@ -34,8 +35,13 @@ class PlainJoin:
         layout, records = _records.split(rows, last and last.layout)
         entries = [Entry(layout, each, n_before + i, None) for i, each in enumerate(records)]
         if last is not None and layout is not last.layout:
-            _records.joined([last, entries[0]])  # refuses other columns now, and not when labelled
+            _records.joined([last, entries[0]])  # raises now if the columns have changed
         return entries
+
+    def read(self, y: Any) -> np.ndarray:
+        y = to_host(y)
+        is_classes = kind_of(self.estimator) != "regressor" and count_targets(y) == 1
+        return read_every_label(y) if is_classes else read_numbers(y)
 
     def check(self, y: Any) -> None:
         """Refuse labels that could not be learned, as far as that can be told beforehand."""
@@ -52,7 +58,7 @@ class PlainJoin:
         self.estimator.partial_fit(_records.joined(entries), y, **options)
         self.n_learned = len(entries)
 
-    def column_of(self, label: Any) -> int | None:
+    def class_index(self, label: Any) -> int | None:
         """The label's column in ``predict_proba``, if that may be corrected by a ``Nowcast``."""
         return None
 
@@ -62,8 +68,8 @@ class PlainJoin:
         return copy.deepcopy(self.estimator)
 
 
-class ForecastJoin(PlainJoin):
-    """For our own estimators, which also get back what they thought of each row."""
+class StreamJoin(PlainJoin):
+    """For our own estimators, which also get back the forecast that they made for each row."""
 
     def observe(self, X: Any, n_ids: int, n_before: int, last: Entry | None) -> list[Entry]:
         estimator, entries = self.estimator, []
@@ -96,7 +102,7 @@ class ForecastJoin(PlainJoin):
         estimator = self.estimator
         backend = estimator._backend_for_learning()
         with backend.scope():
-            # In place of the rows go their places, of which those of weight zero are left out.
+            # This leaves out rows of weight zero. Given indices as rows, it says which are kept.
             places = np.arange(len(entries))
             kept, labels, weights = estimator._read_targets(places, y, weights, backend)
             declared = None if classes is None else read_labels(classes, backend, "classes")
@@ -111,7 +117,7 @@ class ForecastJoin(PlainJoin):
                 n_done = estimator.n_samples_seen_ - n_before
                 self.n_learned = len(entries) if n_done == len(kept) else n_done and kept[n_done]
 
-    def column_of(self, label: Any) -> int | None:
+    def class_index(self, label: Any) -> int | None:
         classes = vars(self.estimator).get("_classes")
         if not classes or label is None or np.ndim(label):
             return None
@@ -119,12 +125,13 @@ class ForecastJoin(PlainJoin):
         return keys.index(key) if key in keys else None
 
     def chances_against(self, column: int) -> np.ndarray | None:
-        """For the rows just observed, the probability of all other classes, if they had one."""
+        """For each row just observed, the predicted probability of any class but this one. None if
+        the model did not know the class yet."""
         number, answers = self.estimator._classes.numbers[column], np.concatenate(self.answers)
         return 1 - answers[:, number].astype(np.float64) if number < answers.shape[1] else None
 
     def snapshot(self, keep_rows: bool, pending: Container[int]) -> Any:
-        """Less the pending rows among those that ``novelty`` compares with."""
+        """``novelty`` compares with recent rows, so the pending ones are taken out of those."""
         frozen = self.estimator.snapshot(keep_rows)
         if (distances := frozen._model.novelty_detector.distances) is not None:
             for store in (distances.landmarks, distances.sample):
@@ -134,7 +141,7 @@ class ForecastJoin(PlainJoin):
 
 
 def join_for(estimator: Any) -> PlainJoin:
-    return (ForecastJoin if isinstance(estimator, StreamEstimator) else PlainJoin)(estimator)
+    return (StreamJoin if isinstance(estimator, StreamEstimator) else PlainJoin)(estimator)
 
 
 def require_one_id_a_row(n_rows: int, n_ids: int) -> None:

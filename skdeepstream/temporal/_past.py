@@ -1,4 +1,4 @@
-"""The bounded past of each series, and searching that of many series at once."""
+"""The bounded past of each series, and searches in the pasts of many series at once."""
 
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
@@ -15,7 +15,7 @@ _HALF_TICK = 5e-7  # seconds; times are read to the microsecond, and floats roun
 
 
 class Past(NamedTuple):
-    """Of one series, oldest first. Its arrays are never written to, so copies may share them."""
+    """One series' records, oldest first. They are never written to, so copies may share them."""
 
     records: np.ndarray  # (rows, 3)
     rule_errors: np.ndarray  # (rows, N_RULES), for the latest of the records only
@@ -53,10 +53,12 @@ class Pasts:
             found = np.where(own[tried] <= times, tried, found)
         return found
 
-    def known(self, series: np.ndarray, times: np.ndarray, horizon: Duration) -> Known:
+    def known(
+        self, series: np.ndarray, times: np.ndarray, horizon: Duration, clock: str | None
+    ) -> Known:
         """Every feature is read from within this range, which is why no later target can leak."""
         start = self.edges[series]
-        last = self.latest(horizon.before(times), start, self.edges[series + 1] - 1)
+        last = self.latest(horizon.before(times, clock), start, self.edges[series + 1] - 1)
         return Known(series, np.maximum(start, last + 1 - PAST_ROWS), last)
 
     def error_places(self, series: np.ndarray, places: np.ndarray) -> np.ndarray:
@@ -78,7 +80,7 @@ class Pasts:
         """Add records, which are sorted by series and time, and give their places."""
         after = self.follows(series, times) + 1
         error_places = self.error_places(series, after)
-        # A record that is older than all those with rule errors adds a blank before them.
+        # Only the latest records have rule errors. An older one gets a blank at their start.
         error_places = np.maximum(error_places, self.error_edges[series])
         new = np.column_stack([times, targets, np.full(len(times), np.nan)])
         self.records = np.insert(self.records, after, new, axis=0)
@@ -92,10 +94,10 @@ class Pasts:
         has_room = places >= self.error_edges[series]
         self.rule_errors[places[has_room]] = errors[has_room]
 
-    def trimmed(self, horizon: Duration) -> Iterator[Past]:
-        """Each series, less what no row after its newest can need."""
+    def trimmed(self, horizon: Duration, clock: str | None) -> Iterator[Past]:
+        """Each series' past, without the records that are too old for any later row to use."""
         series, stops = np.arange(len(self.edges) - 1), self.edges[1:]
-        known = self.known(series, self.records[stops - 1, TIME], horizon)
+        known = self.known(series, self.records[stops - 1, TIME], horizon, clock)
         error_starts = self.error_places(series, known.last + 1 - WINDOW)
         error_starts = np.maximum(error_starts, self.error_edges[:-1])
         ranges = np.column_stack([known.first, stops, error_starts, self.error_edges[1:]])

@@ -24,6 +24,7 @@ class Timeout(NamedTuple):
 
     @classmethod
     def read(cls, column: str | int, timeout: Any) -> "Timeout":
+        column = column if isinstance(column, str) else int(column)
         is_number = isinstance(timeout, Real) and not isinstance(timeout, bool | np.timedelta64)
         if is_number and 0 < timeout < math.inf:
             return cls(column, Duration(float(timeout)), True)
@@ -62,8 +63,13 @@ class Timeout(NamedTuple):
         )
 
 
+def time_column_of(timeout: Timeout | None) -> list[Any]:
+    """Its column, and whether that holds plain numbers. Neither may change while rows wait."""
+    return [] if timeout is None else [timeout.column, timeout.is_number]
+
+
 def column_of(X: Any, column: str | int, parameter: str) -> Any:
-    """The cells of one column, which is given by its name or its place."""
+    """The cells of one column, which is given by its name or its index."""
     rows = as_rows(to_host(X))
     if not count_rows(rows):
         return []

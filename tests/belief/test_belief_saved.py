@@ -12,8 +12,10 @@ from sklearn.datasets import load_iris
 from subjects import answer, through_pickle
 
 SAVED = Path(__file__).parents[1] / "saved"
-ADAPTIVE = sorted(SAVED.glob("*/adaptive_dbn*.npy"))
-STATIC = sorted([*SAVED.glob("*/belief_network.npy"), *SAVED.glob("*/dbn_classifier.npy")])
+ADAPTIVE = sorted(SAVED.glob("format_[12]/adaptive_dbn*.npy"))
+STATIC = sorted(
+    [*SAVED.glob("format_[12]/belief_network.npy"), *SAVED.glob("format_[12]/dbn_classifier.npy")]
+)
 
 
 def each_of(paths):
