@@ -46,9 +46,6 @@ class Experts(Part, kind="experts"):
     def autoencoder(self) -> Network:
         return self.networks[0]
 
-    def opinions(self, rows: Rows) -> Opinions:
-        return self.opinions_on(self.encoder.encode(rows))
-
     def opinions_on(self, inputs: Inputs) -> Opinions:
         networks = self.networks
         shape = 2 * len(networks), len(inputs.dense), networks[0].n_outputs
@@ -59,16 +56,13 @@ class Experts(Part, kind="experts"):
         base = outputs[AVERAGE] if len(networks) == 1 else (outputs[AVERAGE] + outputs[-1]) * _HALF
         return Opinions(outputs, base, inputs.encodings)
 
-    def _feed(self, rows: Rows) -> Feed:
-        return self.autoencoder.feed(self.encoder.encode(rows))
-
     def encode(self, rows: Rows) -> np.ndarray:
-        return self.backend.download(self.autoencoder.encode(self._feed(rows), AVERAGE))
+        feed = self.autoencoder.feed(self.encoder.encode(rows))
+        return self.backend.download(self.autoencoder.encode(feed, AVERAGE))
 
-    def reconstruction_error(self, rows: Rows) -> np.ndarray:
-        return self.backend.download(
-            self.autoencoder.reconstruction_loss(self._feed(rows), AVERAGE)
-        )
+    def reconstruction_error(self, inputs: Inputs) -> np.ndarray:
+        feed = self.autoencoder.feed(inputs)
+        return self.backend.download(self.autoencoder.reconstruction_loss(feed, AVERAGE))
 
     def adopt(self, kinds: np.ndarray, n_outputs: int) -> None:
         sizes = self.encoder.block_sizes

@@ -8,6 +8,7 @@ import numpy as np
 
 from .._data.rows import Rows
 from .._features import leaks
+from .._features.encoder import Inputs
 from .._kernels import Backend
 from .._nn import resize
 from .._nn.heads import Head
@@ -247,7 +248,7 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
 
     @property
     def is_proven(self) -> bool:
-        return self.settings == self.proven_settings
+        return vars(self.settings) == vars(self.proven_settings)
 
     @property
     def n_experts(self) -> int:
@@ -258,7 +259,18 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
         return self.experts.encoder.kinds
 
     def opinions(self, rows: Rows) -> Opinions:
-        return self.experts.opinions(rows)
+        return self._opinions(rows, self.experts.encoder.encode(rows))
+
+    def _opinions(self, rows: Rows, inputs: Inputs) -> Opinions:
+        return self.experts.opinions_on(inputs)
+
+    def novelty_signs(self, rows: Rows, head: Head) -> np.ndarray:
+        inputs, signs = self.experts.encoder.encode(rows), np.zeros((len(rows), 2), np.float32)
+        if head.n_classes:
+            outputs = self._opinions(rows, inputs).base
+            signs[:, 0] = head.doubt(head.answers(head.scores(outputs)), head.quantiles(outputs))
+        signs[:, 1] = self.experts.reconstruction_error(inputs)
+        return signs
 
     def outline(self, values: np.ndarray) -> np.ndarray:
         return self.experts.encoder.outline(values)
@@ -272,7 +284,7 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
         return self.replay.store.values[self.replay.latest[-n_rows:]]
 
     def reconstruction_error(self, rows: Rows) -> np.ndarray:
-        return self.experts.reconstruction_error(rows)
+        return self.experts.reconstruction_error(self.experts.encoder.encode(rows))
 
     def widths(self) -> tuple[int, ...]:
         return self.experts.autoencoder.widths

@@ -24,7 +24,7 @@ _FLAGS = dict.fromkeys(("True", "true", "TRUE"), "1") | dict.fromkeys(
     ("False", "false", "FALSE"), "0"
 )  # read_csv makes booleans of these, in a chunk that holds nothing else
 _WHOLE_NUMBER = re.compile(r"(0|-?[1-9][0-9]*)(\.0)?")
-_PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64})
+PLAIN_NUMBERS = frozenset({float, int, bool, np.float64, np.float32, np.int64})
 DATES = (date, np.datetime64)
 
 
@@ -93,7 +93,7 @@ def read_cell(cell: Any) -> tuple[Form, Any]:
 
 def as_number(cell: Any) -> float:
     """Refuses a string that is a time: among numbers, it is a slip."""
-    if type(cell) in _PLAIN_NUMBERS:
+    if type(cell) in PLAIN_NUMBERS:
         return float(cell)
     form, value = read_cell(cell)
     if form is Form.NUMBER or form is Form.LONG_ID:

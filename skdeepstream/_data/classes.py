@@ -42,10 +42,17 @@ class Classes(Part, kind="classes"):
         """The labels in order of arrival, for turning numbers back into labels."""
         return self.labels[np.argsort(self.numbers)]
 
+    def number_of(self, label: np.ndarray) -> int | None:
+        """For an array of one label, its number; None if only ``including`` can tell."""
+        return self._number_of.get(label.item()) if self._has_plain_keys(label) else None
+
+    def _has_plain_keys(self, y: np.ndarray) -> bool:
+        # Not dates and durations: tolist makes some of them integers, which may be classes.
+        return y.dtype.kind not in "mM" and self.labels.dtype.kind != "m"
+
     def including(self, y: np.ndarray, limit: int) -> "Classes":
         """These classes and those of ``y``; ``self`` if none is new."""
-        # Not for dates and durations: tolist makes some of them integers, which may be classes.
-        quick = y.dtype.kind not in "mM" and self.labels.dtype.kind != "m" and len(y) <= FEW_LABELS
+        quick = len(y) <= FEW_LABELS and self._has_plain_keys(y)
         if not len(y) or (quick and all(map(self._number_of.__contains__, y.tolist()))):
             return self
         if len(self) and family(y) != family(self.labels):

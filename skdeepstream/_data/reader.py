@@ -1,12 +1,13 @@
 """A table's columns as ``Rows``."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from .cells import as_number_or_seconds
+from .._kernels import HOST
+from .cells import PLAIN_NUMBERS, Category, as_number_or_seconds
 from .clocks import TIME_OF_DAY, array_seconds, wall_seconds
 from .refusals import ENCODE_IT, INFINITY, LIST_IT, refuse_first_bad_cell
 from .rows import CATEGORY, NO_KIND, NUMBER, Bags, Rows
@@ -25,7 +26,7 @@ def read_table(
         index = len(values)
         try:
             if kind == CATEGORY:
-                codes, names, lengths = zip(*map(read, cells_of(column)), strict=True)
+                codes, names, lengths = zip(*_categories(read, cells_of(column)), strict=True)
                 values.append(codes)
                 if takes_text and (max(lengths) >= TEXT_WORDS or index in schema.with_sentences):
                     texts[index], schema = _texts(names, lengths, schema, index, learning)
@@ -35,13 +36,15 @@ def read_table(
                 kind == NUMBER or (column.dtype.kind == "M" and schema.clocks[index] != TIME_OF_DAY)
             ):
                 values.append(_array_numbers(column))
+            elif kind == NUMBER and PLAIN_NUMBERS.issuperset(map(type, column)):
+                values.append(column)
             else:
                 values.append([*map(read, column)])
         except (ValueError, OverflowError):
             refuse_first_bad_cell(cells_of(column), read, kind, schema.label(index), LIST_IT)
             raise
     array = np.ascontiguousarray(np.array(values, np.float64).T)
-    if np.count_nonzero(np.isinf(array)):
+    if HOST.count_non_finite(array)[0]:
         column = schema.label(int(np.isinf(array).any(axis=0).argmax()))
         raise ValueError(f"{INFINITY} It is in column {column!r}.")
     if not schema._mixed:
@@ -49,6 +52,13 @@ def read_table(
     for index, clock in schema._zones:
         array[:, index] = wall_seconds(array[:, index], clock)
     return Rows(array, _bags(texts) if texts else None, schema.kinds), schema
+
+
+def _categories(read: Callable[[Any], Category], cells: Any) -> Iterable[Category]:
+    """Each distinct name is read once. Cells of other types can be equal and yet read otherwise."""
+    if len(cells) == 1 or set(map(type, cells)) != {str}:
+        return map(read, cells)
+    return map({cell: read(cell) for cell in set(cells)}.__getitem__, cells)
 
 
 def read_numbers(table: Table, labels: Sequence[Any]) -> np.ndarray:

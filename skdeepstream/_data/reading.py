@@ -10,7 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils import check_array
 from sklearn.utils.validation import validate_data
 
-from .._kernels import Array, Backend, get_backend
+from .._kernels import HOST, Array, Backend
 from .changes import matched
 from .containers import as_weights, stack_masked, unwrapped
 from .images import Images, ImageSchema, holds_images, read_images
@@ -23,12 +23,12 @@ from .schema import Schema, listed_columns, listed_names, lists_columns
 from .tables import (
     Table,
     as_records,
+    few_rows,
     frame_library,
     frame_names,
     is_sparse_dtype,
     record_names,
     records_table,
-    single_row,
     table_of,
 )
 from .words import HASH_BITS
@@ -36,7 +36,6 @@ from .words import HASH_BITS
 if TYPE_CHECKING:
     from .._estimators.base import Estimator
 
-_HOST = get_backend("cpu")
 _FLOATS = (np.dtype(np.float64), np.dtype(np.float32))
 _LARGEST_WEIGHT = 1e290  # sums of such weights, balanced or not, stay finite
 _BLOCK_VALUES, _FEWEST_BLOCK_ROWS, _MOST_BLOCK_ROWS = 2**20, 100, 2000
@@ -66,15 +65,18 @@ def read_with_schema(
         and len(X)
         and schema.names is None
     ):
-        _refuse_infinity(X, backend)
+        if HOST.count_non_finite(X)[0]:
+            raise ValueError(INFINITY)
         return (X, schema) if schema._all_numbers else read_matrix(X, schema, backend, learning)
     if (
         type(schema) is Schema
         and estimator._takes_columns
         and not (learning and schema._is_open)
-        and (row := single_row(X, schema)) is not None
+        and (few := few_rows(X, schema)) is not None
     ):
-        return read_table(row, schema, estimator._takes_text, learning)
+        if type(few) is Table:
+            return read_table(few, schema, estimator._takes_text, learning)
+        return _finite_numbers(few, backend), schema
     X = unwrapped(X)
     if _has_no_rows(X):
         # No model is kept of no rows, so a first call's columns do not matter.
@@ -120,7 +122,7 @@ def _refuse_one_dimension(X: Any) -> None:
     elif isinstance(X, np.ndarray):
         is_flat = X.ndim == 1 and X.dtype.kind in "OSUT"
     else:
-        is_flat = isinstance(X, str) or hasattr(type(X), "to_frame") or hasattr(X, "null_count")
+        is_flat = isinstance(X, str) or any(hasattr(type(X), a) for a in ("to_frame", "null_count"))
         is_flat = is_flat and frame_library(X) is None
     if is_flat:
         raise ValueError(
@@ -324,8 +326,8 @@ def on_host(rows: Any, which: slice | np.ndarray, backend: Backend) -> Rows:
         return Rows(rows[which].rows())
     if backend.owns(rows):
         some = rows[which] if isinstance(which, slice) else rows.take(backend.upload(which), axis=0)
-        return Rows(to_device(backend.download(some), _HOST))
-    return Rows.of(to_device(rows[which], _HOST))
+        return Rows(to_device(backend.download(some), HOST))
+    return Rows.of(to_device(rows[which], HOST))
 
 
 def read_weights(sample_weight: Any, n_rows: int, backend: Backend) -> np.ndarray | None:

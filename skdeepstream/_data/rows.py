@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .._kernels import Array
+from .._kernels import HOST, Array
 from .._state.parts import Part
 
 # A column's kind. One that has held only missing values has none yet.
@@ -50,6 +50,12 @@ class Bags(Part, kind="bags"):
         if "_starts" not in vars(self):
             self._starts = self.sizes.cumsum() - self.sizes
         return self._starts
+
+    def distinct(self) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct keys without their columns, and the place of each key among those."""
+        if "_distinct" not in vars(self):
+            self._distinct = HOST.distinct(self.keys >> COLUMN_BITS)
+        return self._distinct
 
     def where(self, kept: np.ndarray) -> "Bags":
         """With only the keys that are marked."""

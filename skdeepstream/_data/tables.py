@@ -10,11 +10,13 @@ import numpy as np
 
 from .clocks import clock_of
 from .containers import as_rows, column_names, is_arrow, is_missing, stack_masked
+from .rows import TIME
 from .schema import Schema
 from .strings import LARGEST_EXACT_FLOAT
 
 # An array of numbers, dates or durations, or else a list or tuple of any cells.
 Column: TypeAlias = Any
+_FEW_ROWS = 200
 
 
 class Table(NamedTuple):
@@ -83,8 +85,11 @@ def records_table(records: Sequence[Mapping], schema: Schema) -> Table:
     return Table(list(zip(*[map(record.get, schema.names) for record in records], strict=True)))
 
 
-def single_row(X: Any, schema: Schema) -> Table | None:
-    """A dict or a one-row frame that has the schema's columns, taken apart quickly."""
+def few_rows(X: Any, schema: Schema) -> Table | np.ndarray | None:
+    """A dict or a short frame that has the schema's columns, taken apart quickly.
+
+    The result is a matrix if the frame and the schema hold only numbers.
+    """
     if schema.names is None or schema.hashed:
         return None
     if type(X) is list and len(X) == 1:
@@ -92,14 +97,18 @@ def single_row(X: Any, schema: Schema) -> Table | None:
     if type(X) is dict:
         return Table([*zip(map(X.get, schema.names))]) if schema._known.issuperset(X) else None
     library = frame_library(X)
-    if library is None or len(X) != 1 or frame_names(X) != schema.names:
+    # pandas is slow to give out a column, but also to make an object of each time.
+    most = _FEW_ROWS if library == "pandas" and TIME not in schema._kind_list else 1
+    if library is None or not 0 < len(X) <= most or frame_names(X) != schema.names:
         return None
     try:
-        if library == "pandas":
-            return Table(X.to_numpy(object).T.tolist())
-        return Table(
-            [*zip(X.row(0))] if library == "polars" else [c.to_pylist() for c in X.columns]
-        )
+        if library == "polars":
+            return Table([*zip(X.row(0))])
+        if library == "pyarrow":
+            return Table([column.to_pylist() for column in X.columns])
+        if schema._all_numbers and (cells := X.to_numpy()).dtype.kind in "biuf":
+            return cells.astype(np.float64, copy=False)
+        return Table(X.to_numpy(object).T.tolist())
     except (ValueError, OverflowError):  # a year that only an array can hold
         return None
 
@@ -116,7 +125,7 @@ def table_of(X: Any, even_numbers: bool) -> Table | None:
     if 0 in X.shape:
         return None
     if library == "pandas":
-        dtypes = set(X.dtypes)
+        dtypes = set(X.dtypes.to_numpy())
         if all(map(is_sparse_dtype, dtypes)):
             return None
         if not even_numbers and all(isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes):

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from operator import attrgetter, is_
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -19,7 +18,7 @@ from .._data.reading import (
     to_device,
 )
 from .._data.schema import Schema
-from .._kernels import Array, Backend, get_backend
+from .._kernels import HOST, Array, Backend, get_backend
 from .._state.formats import FORMAT, migrated
 from .._state.parts import Part, duplicate, export, restore
 from .._state.rollback import rolled_back_on_failure
@@ -38,13 +37,11 @@ class Estimator(BaseEstimator):
     _takes_text: ClassVar[bool] = False  # and words, of text or of a very wide sparse matrix
     _takes_images: ClassVar[bool] = False
     _takes_rows: ClassVar[bool] = True  # and not only images
-    _parameter_names: ClassVar[tuple[str, ...]]
-    _parameter_values: ClassVar[attrgetter]
     _fitted_attributes: ClassVar[tuple[str, ...]] = (
         "_model",
         "_schema",
         "_fixed_values",
-        "_applied",
+        "_is_configured",
         "n_features_in_",
         "feature_names_in_",
         "n_iter_",
@@ -61,13 +58,14 @@ class Estimator(BaseEstimator):
     _model: Any
     _schema: Schema
     _fixed_values: dict[str, Any]
-    _applied: tuple[Any, ...] | None = None  # the parameter values that the model runs with
+    _is_configured = False  # whether the model runs with today's parameter values
     _warned: frozenset[str] = frozenset()  # idle parameters
 
-    def __init_subclass__(cls, **kwargs: Any) -> None:
-        super().__init_subclass__(**kwargs)
-        cls._parameter_names = (*COMMON_RULES, *cls._rules)
-        cls._parameter_values = attrgetter(*cls._parameter_names)  # get_params is too slow
+    def __setattr__(self, name: str, value: Any) -> None:
+        # Comparing all the parameters in every call would cost a tenth of learning one row.
+        if name in self._rules or name in COMMON_RULES:
+            self.__dict__.pop("_is_configured", None)
+        super().__setattr__(name, value)
 
     def _new_model(self, n_features: int, backend: Backend) -> Any:
         """An untrained model, from parameters that passed their rules."""
@@ -123,7 +121,7 @@ class Estimator(BaseEstimator):
             moved = self._model_on(params["device"])
         super().set_params(**params)
         if moved is not None:
-            self._model, self._applied = moved, None
+            self._model, self._is_configured = moved, False
         return self
 
     def _model_on(self, device: str) -> Any:
@@ -147,17 +145,16 @@ class Estimator(BaseEstimator):
     def _placed_model(self) -> Any:
         """The model on ``device``. A saved one opens on the host, and moves at its first use."""
         if self._fitted_model().backend.device != self.device:
-            self._model, self._applied = self._model_on(self.device), None
+            self._model, self._is_configured = self._model_on(self.device), False
         return self._model
 
     def _backend_for_learning(self) -> Backend:
         """Check the parameters, if they changed, and give the backend to read the data with."""
-        if self._is_configured():
-            return self._placed_model().backend
+        if self._is_configured:
+            return self._model.backend
         self._check_parameters()
         if not self.__sklearn_is_fitted__():
             return get_backend(self.device)
-        self._applied = None  # so that the model is handed the new values
         for name, value in self._fixed_values.items():
             if comparable(getattr(self, name)) != value:
                 raise ValueError(
@@ -165,10 +162,6 @@ class Estimator(BaseEstimator):
                     f"{getattr(self, name)!r}. Set it back, or start afresh with fit or reset."
                 )
         return self._placed_model().backend
-
-    def _is_configured(self) -> bool:
-        applied = self._applied
-        return applied is not None and all(map(is_, applied, self._parameter_values(self)))
 
     def _read_training_rows(self, X: Any, backend: Backend) -> tuple[Any, dict[str, Any]]:
         """The checked rows, and the attributes for ``_keep`` to set once they are accepted."""
@@ -184,9 +177,9 @@ class Estimator(BaseEstimator):
         self._warn_of_idle()
         if "_model" not in self.__dict__:
             return self._new_model(n_features, backend)
-        if self._applied is None:
+        if not self._is_configured:
             self._configure(self._model)
-            self._applied = self._parameter_values(self)
+            self._is_configured = True
         if n_more := n_features - len(self._schema.kinds):
             wider = duplicate(self._model)
             wider.add_columns(n_more)
@@ -196,7 +189,7 @@ class Estimator(BaseEstimator):
 
     def _warn_of_idle(self) -> None:
         """Only once the rows are accepted, since a refused call must change nothing."""
-        if self._applied is None and (warned := warn_of_idle(self, self._warned)):
+        if not self._is_configured and (warned := warn_of_idle(self, self._warned)):
             self._warned = warned
 
     def _require_rows(self, labels: np.ndarray, y: Any) -> None:
@@ -212,7 +205,7 @@ class Estimator(BaseEstimator):
         if "_model" not in self.__dict__:
             for name, value in first_attributes.items():
                 setattr(self, name, value)
-            self._model, self._applied = model, self._parameter_values(self)
+            self._model, self._is_configured = model, True
         elif "_schema" in first_attributes:
             self._schema = first_attributes["_schema"]
             if model is not self._model:
@@ -232,6 +225,8 @@ class Estimator(BaseEstimator):
         with backend.scope():
             rows, stays = read_rows(X, backend, self), backend.owns(X)
             n_rows = rows.shape[0]
+            if n_rows == 1 and backend is HOST:
+                return function(model, self._block(rows, slice(1), backend))
             if not n_rows:  # one blank row gives the answers' shape and dtype
                 rows = blank_rows(1, self._schema)
             blocks = []
@@ -262,7 +257,7 @@ class Estimator(BaseEstimator):
         state = {
             name: self._export(value) if isinstance(value, Part) else value
             for name, value in super().__getstate__().items()
-            if name not in ("_applied", "_warned", "feature_names_in_")
+            if name not in ("_is_configured", "_warned", "feature_names_in_")
         }
         return state | {"_format": FORMAT}
 

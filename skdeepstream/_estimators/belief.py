@@ -139,7 +139,7 @@ def with_model(estimator: Any, model: Any, n_iter: int, lineage: tuple[int, int]
     """A fitted copy of ``estimator`` that has ``model`` in place of its own."""
     twin = clone(estimator)
     for name in estimator._fitted_attributes:
-        if name in vars(estimator) and name != "_applied":
+        if name in vars(estimator) and name != "_is_configured":
             vars(twin)[name] = vars(estimator)[name]
     twin._model, twin.n_iter_, twin._lineage = model, n_iter, lineage
     # The new model inherits the columns' encoding, and otherwise uses the current parameters.

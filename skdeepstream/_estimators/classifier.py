@@ -21,7 +21,7 @@ from .._data.targets import read_label_matrix
 from .._kernels import Array, Backend
 from .base import Estimator
 
-_SMALLEST_PROBABILITY = np.float32(1e-30)
+_SMALLEST_PROBABILITY = np.array(1e-30, np.float32)
 
 
 def _saved_key(label: Any) -> Any:
@@ -110,14 +110,13 @@ class Classifier(ClassifierMixin, Estimator):
         return model.backend.download(model.probabilities(rows))
 
     def _sorted_probabilities(self, model: Any, rows: Any) -> np.ndarray:
-        self._require_labels()
-        probabilities = self._probabilities_by_number(model, rows).take(
-            self._classes.numbers, axis=1
-        )
+        if not len(numbers := self.__dict__["_classes"].numbers):
+            self._require_labels()
+        probabilities = self._probabilities_by_number(model, rows).take(numbers, 1)
         return np.maximum(probabilities, _SMALLEST_PROBABILITY)
 
     def _likeliest(self, probabilities: np.ndarray) -> np.ndarray:
-        return self._classes.labels[probabilities.argmax(axis=1)]
+        return self.__dict__["_classes"].labels[probabilities.argmax(1)]
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict a label for each row.

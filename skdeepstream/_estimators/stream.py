@@ -46,7 +46,7 @@ class Piece(NamedTuple):
     """The labels of rows that go to the model together."""
 
     targets: np.ndarray  # as ``StreamModel.learn`` takes them
-    numbers: np.ndarray  # of their classes; amounts count as one
+    numbers: Any  # of their classes; amounts count as one
     n_classes: int  # or of labels, or of targets
     known: Any  # see ``StreamEstimator._open_call``
 
@@ -94,6 +94,10 @@ class StreamEstimator(MayBeSnapshot, Estimator):
 
     def _piece(self, known: Any, labels: np.ndarray) -> Piece:
         raise NotImplementedError
+
+    def _known_piece(self, label: np.ndarray) -> Piece | None:
+        """The ``_piece`` of one label, if the model has learned its like before."""
+        return self._piece(None, label) if "_class_counts" in self.__dict__ else None
 
     def _close_piece(self, known: Any) -> None:
         """Keep what is known of the labels, now that a piece has been learned."""
@@ -256,6 +260,8 @@ class StreamEstimator(MayBeSnapshot, Estimator):
     ) -> None:
         """Feed checked rows to the model, piece by piece, in ``order`` if one is given."""
         rows, labels, weights, first_attributes = table
+        if declared is None and not repeated and self._learn_routine_row(table, backend, observed):
+            return
         known = self._open_call(labels, declared)
         model = self._model_for_rows(rows, backend, labels)
         self._choose_head(model, labels)
@@ -287,12 +293,34 @@ class StreamEstimator(MayBeSnapshot, Estimator):
                 drifted = drifted or model.drifted
             self._keep(model, first_attributes)
             self._close_piece(known)
-            self._class_counts = counts = totals
-            self._typical_weights, self._n_left_out = typical, self._n_left_out + n_left_out
-            self.drift_detected_ = drifted
+            self.__dict__.update(
+                _class_counts=(counts := totals),
+                _typical_weights=typical,
+                _n_left_out=self._n_left_out + n_left_out,
+                drift_detected_=drifted,
+            )
             if self.verbose and model.history is not history:
                 self._report_chunk()
             start = stop
+
+    def _learn_routine_row(self, table: Table, backend: Backend, observed: Observed | None) -> bool:
+        """Learn a single row that brings nothing new to check, weigh or report, and say if it was.
+
+        The general way gives the same model, but takes longer than queueing the row does.
+        """
+        rows, labels, weights, first_attributes = table
+        if not (self._is_configured and labels.shape == (1,) and weights is None):
+            return False
+        if first_attributes or self.verbose or self.class_weight is not None:
+            return False
+        if type(model := self._model) is ImageModel or not (piece := self._known_piece(labels)):
+            return False
+        counts = self._class_counts.copy()
+        counts[piece.numbers[0]] += 1
+        row = on_host(rows, slice(1), backend)
+        model.learn(row, piece.targets, None, piece.n_classes, False, observed)
+        self.__dict__.update(_class_counts=counts, drift_detected_=model.drifted)
+        return True
 
     def _weigh(
         self,
@@ -366,5 +394,5 @@ class StreamEstimator(MayBeSnapshot, Estimator):
             frozen = model.snapshot(bool(keep_rows))
         twin = object.__new__(type(self))
         # The other fitted attributes are replaced as the model learns, and never changed.
-        twin.__dict__.update(vars(self), _model=frozen, _applied=None, _is_snapshot=True)
+        twin.__dict__.update(vars(self), _model=frozen, _is_configured=False, _is_snapshot=True)
         return twin

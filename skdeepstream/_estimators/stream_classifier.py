@@ -103,7 +103,7 @@ class StreamClassifier(Classifier, StreamEstimator):
             remaining, kept = self._classes.without(read_labels(classes, backend, "classes"))
             model = duplicate(model)  # so that a failure loses nothing
             model.forget(kept)
-        self._model, self._classes, self._applied = model, remaining, None
+        self._model, self._classes, self._is_configured = model, remaining, False
         self._class_counts = self._class_counts[kept]
         self._typical_weights = self._typical_weights.of_classes(kept)
         if "_declared_labels" in self.__dict__:  # they include the classes of their day
@@ -132,6 +132,12 @@ class StreamClassifier(Classifier, StreamEstimator):
             known = _Known(known.classes.including(labels, self.max_classes), False)
         numbers = known.classes.encode(labels)
         return Piece(numbers, numbers, len(known.classes), known)
+
+    def _known_piece(self, label: np.ndarray) -> Piece | None:
+        classes = self.__dict__["_classes"]
+        if "_declared_labels" in self.__dict__ or (number := classes.number_of(label)) is None:
+            return None
+        return Piece(np.array([number], np.float64), (number,), len(classes.labels), None)
 
     def _close_piece(self, known: _Known) -> None:
         self._classes = known.classes

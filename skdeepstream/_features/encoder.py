@@ -119,7 +119,7 @@ class Encoder(Part, kind="encoder"):
             dense.append(upload(calendar.waves(values.take(self.wave_columns, axis=1))))
         if len(self._blocks[-1]):
             dense.append(upload(encodings.reshape(len(encodings), -1)))
-        x = self.backend.xp.concatenate(dense, axis=1) if dense[1:] else dense[0]
+        x = self.backend.concatenate(dense, 1) if dense[1:] else dense[0]
         return Inputs(x, sparse if self.vocabulary.n_slots else None, encodings)
 
     def outline(self, values: np.ndarray) -> np.ndarray:

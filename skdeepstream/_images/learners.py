@@ -11,6 +11,7 @@ from .._belief.memory import Lesson
 from .._belief.settings import Settings
 from .._dae.learner import AutoencoderLearner
 from .._data.rows import Rows
+from .._features.encoder import Inputs
 from .._nn.heads import Classes, Head
 from .._stacking.stacker import Stacker
 from .._state.axes import NEW, reindex
@@ -41,8 +42,8 @@ class ImageLearner(AutoencoderLearner, kind="image_learner"):
         self.stacker.trust = np.array(_FIRST_TRUST)
         self.log_shares = np.zeros(0, np.float32)
 
-    def opinions(self, rows: Rows) -> Opinions:
-        opinions = super().opinions(rows)
+    def _opinions(self, rows: Rows, inputs: Inputs) -> Opinions:
+        opinions = super()._opinions(rows, inputs)
         if not self.discriminant.is_solved.any():
             return opinions
         return opinions._replace(base=self.stacker.mix(self._evidence(rows, opinions.base)))
@@ -67,7 +68,8 @@ class ImageLearner(AutoencoderLearner, kind="image_learner"):
         new = new[:: 1 + len(new) // (_MOST_TESTED + 1)]
         for start in range(0, len(new), _BATCH):
             some = new[start : start + _BATCH]
-            evidence = self._evidence(some.rows, super().opinions(some.rows).base)
+            inputs = self.experts.encoder.encode(some.rows)
+            evidence = self._evidence(some.rows, self.experts.opinions_on(inputs).base)
             slopes = head.slopes(evidence, self.stacker.mix(evidence), head.truth(some.targets))
             self.stacker.learn(slopes, some.weights)
 

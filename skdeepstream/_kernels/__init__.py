@@ -41,7 +41,7 @@ class CompiledBackend(NumpyBackend):
 
     def __init__(self) -> None:
         self.compiled = extension
-        for name in ("ramps", *vars(FeatureKernels), *vars(StackingKernels)):
+        for name in ("concatenate", "ramps", *vars(FeatureKernels), *vars(StackingKernels)):
             if not name.startswith("_"):
                 setattr(self, name, getattr(extension, name))
 

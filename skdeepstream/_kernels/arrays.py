@@ -6,6 +6,7 @@ mixes a host array into device arithmetic.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from contextlib import AbstractContextManager
 from typing import Any, TypeAlias
 
@@ -40,6 +41,9 @@ class Arrays(ABC):
     @abstractmethod
     def download(self, array: Array) -> np.ndarray:
         """A host array with these values. It waits for the device, and may share memory."""
+
+    def concatenate(self, arrays: Sequence[Array], axis: int) -> Array:
+        return self.xp.concatenate(arrays, axis)
 
     @abstractmethod
     def matmul(self, a: Array, b: Array, out: Array = None) -> Array:

@@ -1,4 +1,4 @@
-"""Kernels for keys, slots and target encodings, which always run on the host.
+"""Kernels for rows, keys, slots and target encodings, which always run on the host.
 
 These are the references for the compiled ones. Sparse rows are three arrays: see ``Bags``.
 """
@@ -11,6 +11,11 @@ BagArrays: TypeAlias = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 class FeatureKernels:
+    @staticmethod
+    def count_non_finite(values: np.ndarray) -> tuple[int, int]:
+        """How many of these floats are infinite, and how many are NaN."""
+        return int(np.count_nonzero(np.isinf(values))), int(np.count_nonzero(values != values))
+
     @staticmethod
     def cell_keys(
         values: np.ndarray,

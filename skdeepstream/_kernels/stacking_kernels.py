@@ -11,6 +11,14 @@ _BLOCK = 65_536  # values in a temporary that stays in the cache
 
 class StackingKernels:
     @staticmethod
+    def label_residuals(is_softmax: bool, targets: np.ndarray, base: np.ndarray) -> np.ndarray:
+        """Each row's labels as 0 and 1, and those less ``base``, as (rows, 2, classes) with 0 for
+        NaN. Under a softmax, ``targets`` has one column: the number of each row's class."""
+        truth = targets[:, :1] == np.arange(base.shape[1]) if is_softmax else targets
+        both = np.stack([truth, np.float32(truth) - np.float32(base)], axis=1, dtype=np.float32)
+        return np.where(both == both, both, 0)
+
+    @staticmethod
     def stage(
         keys: np.ndarray,
         observations: np.ndarray,

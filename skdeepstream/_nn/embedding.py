@@ -53,6 +53,8 @@ class Embedding(Part, kind="embedding"):
 
     def sums(self, bags: Bags) -> Array:
         """Each row's weights, added up."""
+        if (compiled := self.backend.compiled) is not None:
+            return compiled.embedding_sums(self.weights, bags.arrays, COLUMN_BITS)
         blocks = [bags]
         if len(bags) > _BLOCK_ROWS:
             blocks = [bags[i : i + _BLOCK_ROWS] for i in range(0, len(bags), _BLOCK_ROWS)]
@@ -60,7 +62,7 @@ class Embedding(Part, kind="embedding"):
         return self.backend.xp.concatenate(sums) if sums[1:] else sums[0]
 
     def look_up(self, bags: Bags) -> Lookup:
-        slots, columns = np.unique(bags.keys >> COLUMN_BITS, return_inverse=True)
+        slots, columns = bags.distinct()
         matrix = self.backend.sparse_matrix(bags.sizes, columns, bags.amounts, len(slots))
         slots = self.backend.upload(slots)
         return Lookup(slots, matrix, self.weights.take(slots, axis=0))

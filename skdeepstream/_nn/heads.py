@@ -83,10 +83,10 @@ class Head(Part, ABC):
 
     def quantiles(self, outputs: np.ndarray) -> np.ndarray:
         """Of shape (rows, classes, n_quantiles), measured from the scores."""
-        return np.zeros((len(outputs), self.n_classes, 0))
+        return np.empty((*outputs.shape, 0))
 
     @abstractmethod
-    def observations(self, truth: np.ndarray, base: np.ndarray) -> np.ndarray:
+    def observations(self, targets: np.ndarray, base: np.ndarray) -> np.ndarray:
         """What the window of the latest rows holds of each, of shape (rows, kinds, classes)."""
 
     @abstractmethod
@@ -180,9 +180,8 @@ class _Probabilities(Head, ABC):
             truth += smoothing * (self._shares - truth)
         return Goals(truth, weights[:, None].astype(np.float32))
 
-    def observations(self, truth: np.ndarray, base: np.ndarray) -> np.ndarray:
-        both = np.concatenate((truth, truth - base), axis=1, dtype=np.float32)
-        return both.reshape(len(truth), 2, truth.shape[1])
+    def observations(self, targets: np.ndarray, base: np.ndarray) -> np.ndarray:
+        return HOST.label_residuals(self.is_exclusive, targets, base)
 
     def n_pieces(self, n_experts: int) -> int:
         return 5 + n_experts + 2 * len(DECAYS)
@@ -281,9 +280,6 @@ class Labels(_Probabilities, kind="label_head"):
     def goals(self, stored: np.ndarray, weights: np.ndarray, smoothing: float) -> Goals:
         truth, weights, _ = super().goals(stored, weights, smoothing)
         return Goals(zero_if_nan(truth), weights * (truth == truth))
-
-    def observations(self, truth: np.ndarray, base: np.ndarray) -> np.ndarray:
-        return zero_if_nan(super().observations(truth, base))
 
     @property
     def loss(self) -> Loss:

@@ -65,21 +65,19 @@ class Numbers(Head, kind="number_head"):
 
     def scores(self, outputs: np.ndarray) -> np.ndarray:
         level = self.level
-        deviations = np.clip(
-            outputs[..., : self.n_classes] * level.scale, -level.bound, level.bound
-        )
+        deviations = (outputs[..., : self.n_classes] * level.scale).clip(-level.bound, level.bound)
         return level.level + level.centre + deviations
 
     def answers(self, scores: np.ndarray) -> np.ndarray:
         return np.maximum(scores, self.lowest)
 
     def quantiles(self, outputs: np.ndarray) -> np.ndarray:
-        means, rest = np.split(outputs, [self.n_classes], axis=1)
+        means, rest = outputs[:, : self.n_classes], outputs[:, self.n_classes :]
         offsets = np.sort(rest.reshape(*means.shape, -1)) - means[..., None]
         return offsets * self.level.scale[:, None]
 
-    def observations(self, truth: np.ndarray, base: np.ndarray) -> np.ndarray:
-        return zero_if_nan(np.clip(truth - base, -self.level.bound, self.level.bound))[:, None]
+    def observations(self, targets: np.ndarray, base: np.ndarray) -> np.ndarray:
+        return zero_if_nan(np.clip(targets - base, -self.level.bound, self.level.bound))[:, None]
 
     def n_pieces(self, n_experts: int) -> int:
         return 4 + n_experts + len(DECAYS)

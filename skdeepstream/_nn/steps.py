@@ -12,7 +12,7 @@ import numpy as np
 
 from .._data.rows import COLUMN_BITS, COLUMN_MASK, Bags
 from .._features.encoder import Inputs
-from .._kernels import HOST, Array
+from .._kernels import Array
 from .._kernels.network_kernels import MOMENT_FLOOR
 from .._state.rollback import will_write
 from . import embedding, optimizers
@@ -135,7 +135,7 @@ def run_compiled(
     (dense, bags, _), (state, sizes, activation, table) = lesson.inputs, network.arrays
     squares, slots, numbers = network.embedding.squares, np.zeros(0), None
     if bags is not None:
-        slots, numbers = HOST.distinct(bags.keys >> COLUMN_BITS)
+        slots, numbers = bags.distinct()
         will_write(table, slots)
         will_write(squares, slots)
     network.backend.compiled.run_steps(

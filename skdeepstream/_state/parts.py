@@ -68,7 +68,7 @@ P = TypeVar("P", bound=Part)
 def altered(part: P, **attributes: Any) -> P:
     """A shallow copy with these attributes. Its underscored ones are stale: ``duplicate`` it."""
     new = object.__new__(type(part))
-    vars(new).update(vars(part), **attributes)
+    new.__dict__ = part.__dict__ | attributes
     return new
 
 

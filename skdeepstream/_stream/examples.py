@@ -9,6 +9,7 @@ from typing import Self
 import numpy as np
 
 from .._data.rows import Bags, Rows, joined_words
+from .._kernels import HOST
 from .._state.parts import Part
 
 
@@ -33,7 +34,9 @@ class RowTable(Part, ABC):
         fields = zip(*map(attrgetter(*cls.__match_args__), tables), strict=True)
         return cls(
             *(
-                np.concatenate(each) if name != "words" else joined_words(each, map(len, tables))
+                joined_words(each, map(len, tables))
+                if name == "words"
+                else HOST.concatenate(each, 0)
                 for name, each in zip(cls.__match_args__, fields, strict=True)
             )
         )

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.special import ndtri
 
 from .._data.rows import Rows
+from .._kernels import HOST
 from .._stacking.window import Window
 
 _LEARNED_BLANKS = 20  # once a column has had so many, the networks answer for them
@@ -21,10 +22,10 @@ def filled_in(rows: Rows, window: Window | None) -> tuple[np.ndarray, Rows] | No
     values = rows.values
     if window is None or not len(window.donors):
         return None
-    is_blank = values != values
-    if 1 not in is_blank.tobytes():  # several times quicker than ``any`` on one row
+    if not HOST.count_non_finite(values)[1]:
         return None
-    is_blank &= (window.n_blank < _LEARNED_BLANKS) & (window.donors == window.donors).any(axis=0)
+    is_rare = (window.n_blank < _LEARNED_BLANKS) & (window.donors == window.donors).any(axis=0)
+    is_blank = (values != values) & is_rare
     if not len(places := np.flatnonzero(is_blank.any(axis=1))):
         return None
     copies = rows[np.tile(places, len(window.donors))]

@@ -119,14 +119,9 @@ class Learner(Part, ABC):
         """Those of the last rows learned, oldest first."""
         raise NotImplementedError
 
+    @abstractmethod
     def novelty_signs(self, rows: Rows, head: Head) -> np.ndarray:
         """For each row, its doubt of its answer and its reconstruction error, in float32."""
-        errors = self.reconstruction_error(rows)
-        doubts = np.zeros_like(errors)
-        if head.n_classes:
-            outputs = self.opinions(rows).base
-            doubts = head.doubt(head.answers(head.scores(outputs)), head.quantiles(outputs))
-        return np.stack([doubts, errors], axis=1, dtype=np.float32)
 
     def rehearse(self, learned: Examples) -> list[np.ndarray]:
         """Rows that were no test have just been learned. Estimates, for some groups of them, the

@@ -33,7 +33,7 @@ from .observed import (
 from .predictor import Predictor
 
 _ROWS_PER_WAITING_ROW = 32  # learned before one more may wait: early rows each change a lot
-_NOTHING = np.zeros(0, np.int64)
+_NOTHING, _ONE = np.zeros(0, np.int64), np.ones(1)
 
 
 @dataclass
@@ -127,8 +127,9 @@ class StreamModel(Predictor, kind="stream_model"):
         classes too. ``repeated`` marks a later pass of ``fit``, whose errors prove nothing.
         ``observed`` is what ``observe`` gave for these rows, if their labels are late.
         """
-        targets = targets.astype(np.float64).reshape(len(targets), -1)
-        weights = np.ones(len(rows)) if weights is None else weights.copy()
+        n_rows = len(targets)
+        targets = targets.astype(np.float64).reshape(n_rows, -1)
+        weights = _ONE.repeat(n_rows) if weights is None else weights.copy()
         new, kinds = Examples(rows.values.copy(), rows.words, targets, weights), self._kinds(rows)
         is_usual = kinds is self.learner.kinds and n_classes == self.head.n_classes
         if self.waiting and (observed is None) == bool(self.waiting_hindsight):
@@ -141,9 +142,9 @@ class StreamModel(Predictor, kind="stream_model"):
                 self._flush()
                 self._make_room(kinds, n_classes)
             start, drifted = 0, False
-            while start < len(new):
-                stop = int(min(start + self.learner.longest_piece(), len(new)))
-                if stop - start == len(new):
+            while start < n_rows:
+                stop = int(min(start + self.learner.longest_piece(), n_rows))
+                if stop - start == n_rows:
                     self._enqueue(new, observed)
                 else:
                     self._enqueue(new[start:stop], observed and observed[start:stop])
@@ -185,9 +186,8 @@ class StreamModel(Predictor, kind="stream_model"):
             self.base_conformal = [Conformal() for _ in range(n_classes)]
         if is_first and self.settings.readout_window:
             none = np.zeros((0, n_classes))
-            self.window = Window(
-                self.settings.readout_window, len(kinds), head.observations(none, none)
-            )
+            no_observations = head.observations(none, none)
+            self.window = Window(self.settings.readout_window, len(kinds), no_observations)
             self.stacker = Stacker(head.n_pieces(self.learner.n_experts))
 
     def _enqueue(self, new: Examples, observed: Observed | None) -> None:
@@ -198,7 +198,7 @@ class StreamModel(Predictor, kind="stream_model"):
         if window is not None or observed is not None:
             forecast, outline = self._remembered(new.rows)
             if window is not None and outline is not None:
-                observations = head.observations(head.truth(new.targets), forecast.base)
+                observations = head.observations(new.targets, forecast.base)
                 window = window.extended(outline, observations, self.gate.relative(new.weights))
             if observed is not None:
                 observer, classes = self.observer or Observer(), head.classes_of(new.targets)
@@ -210,7 +210,7 @@ class StreamModel(Predictor, kind="stream_model"):
             window=window,
             waiting=(*self.waiting, new),
             waiting_forecasts=forecasts,
-            n_waiting=self.n_waiting + len(new),
+            n_waiting=self.n_waiting + len(new.weights),
             **late,
         )
 

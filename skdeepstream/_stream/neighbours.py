@@ -89,17 +89,16 @@ class Neighbours(Part, kind="neighbours"):
         """The squared distance from each point to its nearest neighbour; NaN if there is none."""
         if not len(self):
             return np.full(len(points), np.nan, np.float32)
-        return squared_distances(points, self.points).min(axis=1)
+        return _completed(_less_own_length(points, self.points).min(axis=1), points)
 
     def from_bulk(self, points: np.ndarray) -> np.ndarray:
         """The same, but robust: the nearest few do not count, and no column counts for much."""
         if not len(self):
             return np.full(len(points), np.nan, np.float32)
-        between = squared_distances(
-            *(each.clip(-_UNUSUAL, _UNUSUAL) for each in (points, self.points))
-        )
-        rank = int(_PASSED_OVER * len(self))
-        return np.partition(between, rank)[:, rank]
+        points, others = (each.clip(-_UNUSUAL, _UNUSUAL) for each in (points, self.points))
+        between, rank = _less_own_length(points, others), int(_PASSED_OVER * len(self))
+        between.partition(rank)
+        return _completed(between[:, rank], points)
 
     def add(
         self,
@@ -122,9 +121,17 @@ class Neighbours(Part, kind="neighbours"):
 
 
 def squared_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
-    """Of shape (points, others). Rounding never tells equal points apart."""
-    lengths = np.einsum("ij,ij->i", points, points)[:, None]
-    distances = points @ (-2 * others.T)
+    """Of shape (points, others)."""
+    return _completed(_less_own_length(points, others).T, points).T
+
+
+def _less_own_length(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """Squared distances less each point's squared length, which is enough to rank the others."""
+    distances = (-2 * points) @ others.T
     distances += np.einsum("ij,ij->i", others, others)
-    distances += (1 - 1e-5) * lengths
-    return np.maximum(distances, 0, out=distances)
+    return distances
+
+
+def _completed(distances: np.ndarray, points: np.ndarray) -> np.ndarray:
+    """With a little less than that length added, so that rounding never parts equal points."""
+    return np.maximum(distances + (1 - 1e-5) * np.einsum("ij,ij->i", points, points), 0)

@@ -18,10 +18,12 @@ Y = X[:, 0] + np.abs(X[:, 1]) - 0.8
 def change_in_outputs(model, sample, n_learned):
     """That of every expert on ``sample`` when it is recoded by it, as a share of their size."""
     experts = duplicate(learner_of(model).experts)
-    before = experts.opinions(Rows(sample)).outputs
+    before = experts.opinions_on(experts.encoder.encode(Rows(sample))).outputs
     with np.errstate(all="ignore"):
         experts.refit(sample, n_learned)
-    return np.std(experts.opinions(Rows(sample)).outputs - before) / np.std(before)
+    return np.std(
+        experts.opinions_on(experts.encoder.encode(Rows(sample))).outputs - before
+    ) / np.std(before)
 
 
 @pytest.mark.parametrize(

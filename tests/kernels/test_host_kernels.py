@@ -37,6 +37,24 @@ def test_ramps(compiled, reference, rng, dtype):
     assert_allclose(compiled.ramps(*arguments), reference.ramps(*arguments), atol=1e-6)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_count_non_finite(compiled, reference, rng, dtype):
+    values = cells(rng, *sizes(rng, 2)).astype(dtype)[:, ::2]
+    values[:1] = -np.inf
+    right = np.isinf(values).sum(), np.isnan(values).sum()
+    assert compiled.count_non_finite(values) == reference.count_non_finite(values) == right
+
+
+@pytest.mark.parametrize("axis", range(3))
+def test_concatenate(compiled, rng, axis):
+    shape, arrays = sizes(rng, 3), []
+    for dtype in rng.choice(["?", "i8", "f4", "f8"], rng.integers(1, 5)):
+        shape[axis] = rng.integers(4)
+        arrays.append(rng.normal(0, 3, shape).astype(dtype, order=rng.choice(["C", "F"])))
+    right = np.concatenate(arrays, axis)
+    assert_array_equal(compiled.concatenate(arrays, axis), right, strict=True)
+
+
 def test_cell_keys(compiled, reference, rng):
     n_rows, n_columns, n_keys = sizes(rng, 3)
     values, columns = cells(rng, n_rows, n_columns + 1), rng.integers(n_columns + 1, size=n_keys)
@@ -91,6 +109,20 @@ def window_arrays(rng, n_rows, n_columns, n_classes, dtype):
 def assert_same(ours, right, **tolerances):
     for found, expected in zip(ours, right, strict=True):
         assert_allclose(found, expected, strict=True, **tolerances)
+
+
+@pytest.mark.parametrize("is_softmax", [False, True])
+def test_label_residuals(compiled, reference, rng, is_softmax):
+    n_rows, n_classes = sizes(rng, 2)
+    base = rng.random((n_rows, n_classes + 1), np.float32)
+    if is_softmax:
+        targets = rng.integers(n_classes + 1, size=(n_rows, 1)).astype(float)
+        truth = np.eye(n_classes + 1)[targets[:, 0].astype(int)]
+    else:
+        targets = truth = rng.choice([0, 1, np.nan], base.shape)
+    right = np.nan_to_num(np.stack([truth, truth - base], axis=1, dtype=np.float32))
+    for backend in (compiled, reference):
+        assert_array_equal(backend.label_residuals(is_softmax, targets, base), right, strict=True)
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])
@@ -148,6 +180,16 @@ def test_probabilities(compiled, reference, rng):
         lambda k: k.ramps(np.ones((2, 3, 0)), np.array([0]), np.ones((5, 1))),
         lambda k: k.ramps(np.ones(3), np.array([0]), np.ones((5, 1))),
         lambda k: k.cell_keys(np.ones((2, 1)), np.array([1]), np.ones((3, 1)), [True], 1, BITS),
+        lambda k: k.concatenate([], 0),
+        lambda k: k.concatenate([np.ones(2)], 1),
+        lambda k: k.concatenate([np.ones(2)], -1),
+        lambda k: k.concatenate([np.ones((2, 3)), np.ones((2, 4))], 0),
+        lambda k: k.concatenate([np.ones((2, 3)), np.ones(2)], 0),
+        lambda k: k.concatenate([np.ones(2, object)], 0),
+        lambda k: k.label_residuals(False, np.ones((2, 1)), np.ones((2, 3))),
+        lambda k: k.compiled.embedding_sums(
+            np.ones((1, 2), "f4"), (np.array([1]), np.array([1 << BITS]), np.ones(1, "f4")), BITS
+        ),
         lambda k: k.distinct(np.ones(3, np.int32)),
         lambda k: k.distinct(np.arange(6)[::2]),
         lambda k: k.find_slots(np.ones((1, 1), int), None, np.ones(0, int), np.ones(0, "i4"), BITS),

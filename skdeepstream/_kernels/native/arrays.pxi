@@ -62,6 +62,12 @@ cdef inline int float_kind(object array) except -1:
 
 cdef inline object ordered(object array, int kind):
     """``array`` itself, or a copy that has this type and C's order."""
+    if (
+        cnp.PyArray_Check(array)
+        and cnp.PyArray_TYPE(<cnp.ndarray>array) == kind
+        and cnp.PyArray_ISCARRAY_RO(<cnp.ndarray>array)
+    ):
+        return array
     return cnp.PyArray_FROM_OTF(array, kind, cnp.NPY_ARRAY_IN_ARRAY | cnp.NPY_ARRAY_FORCECAST)
 
 

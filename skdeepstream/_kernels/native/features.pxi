@@ -1,6 +1,55 @@
 # From rows to a network's inputs. The references are in ``feature_kernels.py``.
 
 
+def count_non_finite(values):
+    """``FeatureKernels.count_non_finite``."""
+    cdef int kind = float_kind(values)
+    cdef cnp.ndarray cells = ordered(values, kind)
+    cdef count i, n = cnp.PyArray_SIZE(cells), n_infinite = 0, n_missing = 0
+    cdef double cell
+    thread = release_gil(n)
+    for i in range(n):
+        cell = (<const float *>cells.data)[i] if kind == F32 else (<const double *>cells.data)[i]
+        n_infinite += fabs(cell) == INFINITY
+        n_missing += cell != cell
+    take_gil(thread)
+    return n_infinite, n_missing
+
+
+def concatenate(arrays, int axis):
+    """``Backend.concatenate``, for numbers. NumPy's is slow to start on each small array."""
+    arrays = list(arrays)
+    cdef cnp.ndarray each, first = arrays[0] if arrays else None
+    cdef count total = 0, n_rows = 1, row_bytes, size, start = 0, i
+    length(first)  # refuses None
+    cdef int kind = cnp.PyArray_TYPE(first), n_axes = cnp.PyArray_NDIM(first)
+    cdef cnp.npy_intp shape[4]
+    if axis < 0 or n_axes > 4:
+        raise ValueError("A kernel was given a negative axis, or more than four.")
+    for each in arrays:
+        total += length(each, axis)
+        if cnp.PyArray_TYPE(each) != kind:
+            kind = promote_types(cnp.PyArray_DescrFromType(kind), each.dtype).num
+        for i in range(n_axes):
+            shape[i] = cnp.PyArray_DIM(first, i)
+            if cnp.PyArray_NDIM(each) != n_axes or (i != axis and length(each, i) != shape[i]):
+                raise ValueError("A kernel was given arrays whose shapes do not match.")
+    if not cnp.PyTypeNum_ISNUMBER(kind):
+        raise ValueError("A kernel was given an array that does not hold numbers.")
+    shape[axis] = total
+    for i in range(axis):
+        n_rows *= shape[i]
+    cdef cnp.ndarray out = cnp.PyArray_EMPTY(n_axes, shape, kind, 0)
+    row_bytes = cnp.PyArray_NBYTES(out) // max(n_rows, 1)
+    for each in arrays:
+        each = ordered(each, kind)
+        size = cnp.PyArray_NBYTES(each) // max(n_rows, 1)
+        for i in range(n_rows):
+            memcpy(out.data + i * row_bytes + start, each.data + i * size, size)
+        start += size
+    return out
+
+
 def ramps(values, columns, coding):
     """``Backend.ramps``."""
     cdef count n_rows = length(values), n_columns = length(values, 1), n = length(columns), i, j

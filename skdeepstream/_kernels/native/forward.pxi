@@ -103,6 +103,21 @@ cdef count embed(
     return n_keys
 
 
+def embedding_sums(table, bags, int column_bits):
+    """``Embedding.sums``."""
+    cdef Stack net
+    net.n_slots, net.n_embedded = length(table), length(table, 1)
+    net.table = <float *>data(table, F32, net.n_slots * net.n_embedded)
+    cdef count n_rows = length(bags[0])
+    cdef Bags used = checked_bags(bags, n_rows)
+    indices(bags[1], used.n_keys, net.n_slots, column_bits)
+    cdef cnp.ndarray sums = empty(F32, n_rows, net.n_embedded)
+    thread = release_gil(used.n_keys * net.n_embedded)
+    embed(&net, n_rows, used.sizes, used.keys, used.amounts, column_bits, <float *>sums.data)
+    take_gil(thread)
+    return sums
+
+
 def forward(state, sizes, str activation, table, dense, bags, int column_bits, out):
     """``Network.outputs``, for as many of the first versions as ``out`` is long."""
     cdef count n_versions = length(out), n_rows = length(dense)

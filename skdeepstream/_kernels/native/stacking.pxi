@@ -2,6 +2,24 @@
 # ``stacking_kernels.py``.
 
 
+def label_residuals(bint is_softmax, targets, base):
+    """``StackingKernels.label_residuals``."""
+    cdef count n_rows = length(base), m = length(base, 1), i, j
+    targets, base = ordered(targets, F64), ordered(base, F32)
+    cdef const double *given = <const double *>data(targets, F64, n_rows * (1 if is_softmax else m))
+    cdef const float *said = <const float *>data(base, F32, n_rows * m)
+    cdef cnp.ndarray both = empty(F32, n_rows, 2, m)
+    cdef float *out = <float *>both.data
+    cdef float truth, residual
+    for i in range(n_rows):
+        for j in range(m):
+            truth = <double>(given[i] == j) if is_softmax else given[i * m + j]
+            residual = truth - said[i * m + j]
+            out[2 * i * m + j] = truth if truth == truth else 0
+            out[(2 * i + 1) * m + j] = residual if residual == residual else 0
+    return both
+
+
 def stage(
     keys, observations, weights, new_keys, columns, new_observations, new_weights, count size
 ):
