@@ -123,6 +123,9 @@ def test_the_forward_pass(compiled, reference, seed):
     network.predict(lesson.inputs, right)
     assert np.isnan(right[:, -1]).all()
     assert_allclose(ours, right, rtol=1e-4, atol=2e-5)
+    if (bags := lesson.inputs.sparse) is not None:
+        sums = restore(export(network), compiled).embedding.sums(bags)
+        assert_allclose(sums, network.embedding.sums(bags), rtol=1e-4, atol=1e-6)
 
 
 @pytest.mark.parametrize("seed", range(12))
