@@ -13,8 +13,7 @@ from skdeepstream.datasets import make_frame_stream
 STREAMS = ("electricity", "weather", "rialto", "covertype")
 IMAGES = ("mnist", "fashion_mnist")
 HELD_OUT = ("covertype-later", "sea", "agrawal", "hyperplane", "rbf", "shuttle", "segments")
-FRAMES = ("flights", "adult", "intents", "bank", "intrusions")
-TEXTS = ("intents",)
+FRAMES = ("flights", "adult", "bank", "intrusions")
 REGRESSION = ("traffic", "bikes")
 # The defaults were chosen on these. The others only confirm.
 TUNED = (*STREAMS, "mnist", *FRAMES, *REGRESSION)
@@ -62,9 +61,9 @@ def has_frame(folder, name):
 def load_frame(folder, name, n_rows):
     """The first ``n_rows`` of a frame, and its column ``y``. With no folder, parcels stand in."""
     if folder is None:
-        options = {"text": name in TEXTS, "regression": name in REGRESSION, "random_state": 0}
+        options = {"regression": name in REGRESSION, "random_state": 0}
         ((X, y),) = make_frame_stream(n_batches=1, batch_size=n_rows, **options)
-        return X.rename(columns={"note": "text"}), y
+        return X, y
     X = pd.read_parquet(Path(folder, f"{name}.parquet")).head(n_rows)
     return X.drop(columns="y"), np.array(X["y"].tolist())
 

@@ -2,7 +2,6 @@
 
 import re
 from collections import defaultdict
-from typing import ClassVar
 
 import numpy as np
 import pandas as pd
@@ -10,17 +9,15 @@ from sklearn.base import BaseEstimator, RegressorMixin
 from sklearn.feature_extraction.text import HashingVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
-from skdeepstream.compat import FromRiver
-
 
 def prepared(X):
-    """A frame as a user would hand it to a peer: each date as its day, weekday and hour."""
+    """A frame as a user would hand it to a peer: each date as its day, hour and weekday."""
     frame = pd.DataFrame(X).rename(columns=str)
     for name in frame.select_dtypes("datetime"):
         times = frame[name]
         frame[name] = (times - pd.Timestamp("1970-01-01")).dt.total_seconds() / 86_400
-        frame[f"{name}_weekday"] = times.dt.day_of_week
         frame[f"{name}_hour"] = times.dt.hour + times.dt.minute / 60
+        frame[f"{name}_weekday"] = times.dt.day_of_week
     return frame
 
 
@@ -32,15 +29,9 @@ class RefittedLightGBM(BaseEstimator):
     """Fitted anew on the latest rows: every so often, and at first whenever they have doubled."""
 
     kind = "LGBMClassifier"
-    settings: ClassVar = {
-        "learning_rate": 0.05,
-        "colsample_bytree": 0.7,
-        "cat_smooth": 50,
-        "cat_l2": 50,
-    }
 
-    def __init__(self, seed, every=1000, window=20_000):
-        self.seed, self.every, self.window = seed, every, window
+    def __init__(self, seed, settings, every=1000, window=20_000):
+        self.seed, self.settings, self.every, self.window = seed, settings, every, window
 
     def partial_fit(self, X, y, classes=None):
         if not hasattr(self, "batches_"):
@@ -77,7 +68,6 @@ class RefittedLightGBM(BaseEstimator):
 
 class RefittedLightGBMRegressor(RegressorMixin, RefittedLightGBM):
     kind = "LGBMRegressor"
-    settings: ClassVar = {"objective": "l1", "learning_rate": 0.1, "n_estimators": 200}
 
 
 class LaggedLightGBM(RefittedLightGBMRegressor):
@@ -111,29 +101,8 @@ class LaggedLightGBM(RefittedLightGBMRegressor):
         return super().predict(self._lagged(X))
 
 
-class ForestRegressor(RegressorMixin, BaseEstimator):
-    """river's adaptive random forest."""
-
-    def __init__(self, seed):
-        self.seed = seed
-
-    def partial_fit(self, X, y):
-        frame = prepared(X)
-        if not hasattr(self, "forest_"):
-            from river.forest import ARFRegressor
-
-            names = named_columns(frame)
-            leaves = {"leaf_prediction": "mean"} if names else {}  # linear ones need numbers
-            forest = ARFRegressor(nominal_attributes=names, seed=self.seed, **leaves)
-            self.forest_ = FromRiver(forest)
-        self.forest_.partial_fit(frame, y)
-
-    def predict(self, X):
-        return self.forest_.predict(prepared(X))
-
-
 class VowpalWabbit:
-    """One-against-all logistic regression on hashed features and on products of numbers."""
+    """One-against-all logistic regression on hashed features, with its default updates."""
 
     def partial_fit(self, X, y, classes=None):
         if classes is not None:
@@ -146,8 +115,6 @@ class VowpalWabbit:
                 oaa=len(classes),
                 probabilities=True,
                 loss_function="logistic",
-                learning_rate=1,
-                quadratic="nn",
             )
         for code, example in zip(self.classes_.searchsorted(y), self._examples(X), strict=True):
             self.workspace.learn(f"{code + 1} {example}")
@@ -166,7 +133,7 @@ class VowpalWabbit:
                 if is_named[place]:  # a bar or a colon would be read as syntax
                     spaces.append(f"|c{place} " + re.sub(r"[\s|:]", " ", str(cell).lower()))
                 else:
-                    spaces.append(f"|numbers n{place}:{float(cell)}")
+                    spaces.append(f"|n x{place}:{float(cell)}")
             yield " ".join(spaces) or "|"
 
 

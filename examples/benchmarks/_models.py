@@ -1,5 +1,7 @@
 """The contestants, by name, behind one interface: ``partial_fit`` and ``predict``."""
 
+from functools import partial
+
 import _frame_peers as frame_peers
 import _peers as peers
 import numpy as np
@@ -15,12 +17,20 @@ OURS = {
     "SDAE": skdeepstream.SDAEClassifier,
     "Adaptive DBN": skdeepstream.AdaptiveDBNClassifier,
 }
+BOOSTING = {"learning_rate": 0.05, "colsample_bytree": 0.7, "cat_smooth": 50, "cat_l2": 50}
+SMALL_TREES = {"num_leaves": 8, "min_child_samples": 40, "learning_rate": 0.08}
+ABSOLUTE_ERROR = {"objective": "l1", "learning_rate": 0.1, "n_estimators": 200}
+LIGHTGBM = {"LightGBM": BOOSTING, "LightGBM, small trees": BOOSTING | SMALL_TREES}
 PEERS = {
     "river ARF": peers.Forest,
     "MOA SRP": lambda seed: peers.Moa("StreamingRandomPatches", seed),
     "MOA SAM-kNN": lambda seed: peers.Moa("SAMkNN", seed),
-    "LightGBM": frame_peers.RefittedLightGBM,
-    "LightGBM with lags": frame_peers.LaggedLightGBM,
+    **{
+        name: partial(frame_peers.RefittedLightGBM, settings=settings)
+        for name, settings in LIGHTGBM.items()
+    },
+    "LightGBM for MAE": partial(frame_peers.RefittedLightGBMRegressor, settings=ABSOLUTE_ERROR),
+    "LightGBM with lags": partial(frame_peers.LaggedLightGBM, settings=ABSOLUTE_ERROR),
     "Vowpal Wabbit": lambda seed: frame_peers.VowpalWabbit(),
     "naive Bayes": lambda seed: frame_peers.NaiveBayes(),
     "streaming LDA": lambda seed: peers.StreamingLDA(),
@@ -36,13 +46,13 @@ LEAST_PROBABILITY = 1e-4
 class Floored:
     """Gives every class some probability, so that one unmet class does not decide the log loss."""
 
-    def __init__(self, model, tell_classes):
-        self.model, self.tell_classes = model, tell_classes
+    def __init__(self, model):
+        self.model = model
 
     def partial_fit(self, X, y, classes=None):
         if classes is not None:
             self.classes_ = classes
-        self.model.partial_fit(X, y, classes=classes if self.tell_classes else None)
+        self.model.partial_fit(X, y)
         self._answered = None, None
 
     def predict(self, X):
@@ -74,15 +84,12 @@ def build(name, seed, **params):
 
 
 def build_floored(name, seed, **params):
-    return Floored(build(name, seed, **params), tell_classes=name in PEERS)
+    return Floored(build(name, seed, **params))
 
 
 def build_regressor(name, seed, **params):
     if name == "RA-DAE":
         return skdeepstream.RADAERegressor(random_state=seed, **params)
-    kinds = {
-        "LightGBM": frame_peers.RefittedLightGBMRegressor,
-        "LightGBM with lags": frame_peers.LaggedLightGBM,
-        "river ARF": frame_peers.ForestRegressor,
-    }
-    return kinds[name](seed, **params)
+    if name in LIGHTGBM:
+        return frame_peers.RefittedLightGBMRegressor(seed, LIGHTGBM[name], **params)
+    return build(name, seed, **params)

@@ -43,10 +43,10 @@ def _images_a_batch(folder):
     return 1000 if folder else 20
 
 
-def drifting_images(folder, data, seed, n_batches, amplitude=1.5, batch=None):
+def drifting_images(folder, data, seed, n_batches, batch=None):
     X, y, X_test, y_test = load_images(folder, data)
     batch = batch or (1000 if folder else 100)
-    options = {"batch_size": batch, "amplitude": amplitude, "masking": 0.1}
+    options = {"batch_size": batch, "amplitude": 1.5, "masking": 0.1}
     return (
         make_drifting_stream(X, y, n_batches=n_batches, random_state=seed, **options),
         X_test,
@@ -54,9 +54,9 @@ def drifting_images(folder, data, seed, n_batches, amplitude=1.5, batch=None):
     )
 
 
-def drift(folder, data, seed, n_batches, amplitude=1.5, **options):
+def drift(folder, data, seed, n_batches, **options):
     batch = _images_a_batch(folder)
-    stream, X_test, y_test = drifting_images(folder, data, seed, n_batches, amplitude, batch)
+    stream, X_test, y_test = drifting_images(folder, data, seed, n_batches, batch)
     return {
         "X": stream,
         "classes": stream.classes,
@@ -106,11 +106,5 @@ def classes(folder, data, seed):
 
 
 def structure(model):
-    """The final width, and how often it changed in the stream's second half."""
-    if not hasattr(model, "history_"):
-        return {}
-    widths = model.history_["width"]
-    return {
-        "width": model.hidden_layer_sizes_[0],
-        "late changes": np.count_nonzero(np.diff(widths[len(widths) // 2 :])),
-    }
+    """The first layer's final width."""
+    return {"width": model.hidden_layer_sizes_[0]} if hasattr(model, "history_") else {}

@@ -2,8 +2,9 @@
 The manual's tables
 ===================
 
-Regenerates every table of accuracy in the manual, as CSV files: our estimators beside their
-peers, the controller beside its controls, and the defaults with one ingredient removed at a time.
+Makes the manual's tables of accuracy as CSV files, apart from those of ``arena.py``: our
+estimators beside their peers, the controller beside simpler policies, and the defaults with one
+ingredient removed at a time.
 A dagger marks the streams on which the defaults were tuned. The peers need the ``benchmarks``
 extra; one that is absent is skipped, and each runs with the first seed alone.
 Finished runs are kept, so an interrupted command resumes;
@@ -18,7 +19,7 @@ from pathlib import Path
 import _protocols as protocols
 import numpy as np
 from _bench import Bench
-from _data import FRAMES, HELD_OUT, IMAGES, REGRESSION, STREAMS, TEXTS, TUNED
+from _data import FRAMES, HELD_OUT, IMAGES, REGRESSION, STREAMS, TUNED
 from _drift_signal import drift_signal
 from _models import OURS, PEERS, build_floored, build_regressor, threshold_rule
 from joblib import parallel_config
@@ -122,21 +123,9 @@ def held_out(bench):
         yield from line([data], [*cells, cell(figures["previous label", data, "accuracy"][:1])])
 
 
-def frames(bench):
-    yield ["Stream", "Model", "Log loss", "Accuracy"]
-    for data in FRAMES:
-        models = named("RA-DAE", "naive Bayes" if data in TEXTS else "LightGBM", "Vowpal Wabbit")
-        figures = bench.frames(models, [data], builder=build_floored)
-        for label in models:
-            loss, accuracy = (figures[label, data, metric] for metric in ("log_loss", "accuracy"))
-            yield from line([marked(data), label], [cell(loss, 3), cell(accuracy)])
-        accuracy = figures["previous label", data, "accuracy"][:1]
-        yield from line([marked(data), "previous label"], ["", cell(accuracy)])
-
-
 def regression(bench):
     yield ["Stream", "Model", "MAE", "RMSE"]
-    models = named("RA-DAE", "LightGBM", "river ARF")
+    models = named("RA-DAE", "LightGBM for MAE")
     figures = bench.frames(models, REGRESSION, builder=build_regressor)
     for data in REGRESSION:
         for label in [*models, "previous value"]:
@@ -215,21 +204,6 @@ def controller(bench):
         yield from line([label], cells)
 
 
-def widths(bench):
-    yield ["Fixed width", "MNIST: global error"]
-    sizes = {str(width): {"hidden_layer_sizes": width} for width in (16, 64, 256, 512, 1024)}
-    figures = bench.drift(variants("SDAE", sizes), ["mnist"])
-    for label in sizes:
-        yield from line([label], [cell(figures[label, "mnist", "global"], 2)])
-
-
-def settling(bench):
-    yield ["Stationary stream", "Final width", "Changes of width in the second half"]
-    figures = bench.drift(named("RA-DAE"), ["mnist"], amplitude=0.0)
-    width, changes = (figures["RA-DAE", "mnist", name] for name in ("width", "late changes"))
-    yield from line([marked("mnist")], [cell(width, 0), cell(changes)])
-
-
 def ablation(bench):
     yield ["SDAE", "Tables: accuracy", "MNIST: local error", "Global error", "After a switch"]
     first = {"seeds": bench.seeds[:1]}
@@ -244,12 +218,11 @@ def ablation(bench):
 
 
 def frame_ablation(bench):
-    tables = [name for name in FRAMES if name not in TEXTS]
-    yield ["RA-DAE", *map(marked, tables)]
+    yield ["RA-DAE", *map(marked, FRAMES)]
     models = variants("RA-DAE", FRAME_ABLATIONS)
-    figures = bench.frames(models, tables, builder=build_floored, seeds=bench.seeds[:1])
+    figures = bench.frames(models, FRAMES, builder=build_floored, seeds=bench.seeds[:1])
     for label in models:
-        yield from line([label], [cell(figures[label, data, "log_loss"], 4) for data in tables])
+        yield from line([label], [cell(figures[label, data, "log_loss"], 4) for data in FRAMES])
 
 
 def dbn_ablation(bench):
@@ -267,9 +240,8 @@ def tuning(bench):
         f"{name}={value}": {name: value} for name, values in TURNS.items() for value in values
     }
     models, first = variants("RA-DAE", changes), {"seeds": bench.seeds[:1]}
-    tables = [name for name in FRAMES if name not in TEXTS]
     numbers = bench.rows(models, STREAMS, bench.n_rows // 2, **first)
-    framed = bench.frames(models, tables, builder=build_floored, **first)
+    framed = bench.frames(models, FRAMES, builder=build_floored, **first)
 
     def mean(figures, label, data, *metrics):
         return np.mean([sum(figures[label, name, m] for m in metrics) for name in data], axis=0)
@@ -281,8 +253,8 @@ def tuning(bench):
         cells = [
             cell(mean(numbers, label, STREAMS, "accuracy")),
             cell(seconds(label) / seconds("The defaults")),
-            cell(mean(framed, label, tables, "log_loss"), 3),
-            cell(mean(framed, label, tables, "size_bytes") / 1e6),
+            cell(mean(framed, label, FRAMES, "log_loss"), 3),
+            cell(mean(framed, label, FRAMES, "size_bytes") / 1e6),
         ]
         yield from line([label], cells)
 
@@ -292,14 +264,11 @@ TABLES = {
     for table in (
         streams,
         held_out,
-        frames,
         regression,
         images,
         few_labels,
         new_classes,
         controller,
-        widths,
-        settling,
         drift_signal,
         ablation,
         frame_ablation,
