@@ -87,10 +87,9 @@ class Bench:
         sizes = {"n_rows": self.n_rows * 3 // 2, "n_unscored": 1000 if self.folder else 100}
         return self.run(protocols.frame, models, found, **sizes, **options)
 
-    def drift(self, models, data, n_batches=None, **options):
-        n_batches = n_batches or self.n_batches
-        return self.run(protocols.drift, models, data, n_batches=n_batches, **options)
+    def drift(self, models, data):
+        return self.run(protocols.drift, models, data, n_batches=self.n_batches)
 
-    def switch(self, models, data, **options):
+    def switch(self, models, data):
         n_batches = max(1, self.n_batches // 6)
-        return self.run(protocols.switch, models, data, n_batches=n_batches, **options)
+        return self.run(protocols.switch, models, data, n_batches=n_batches)

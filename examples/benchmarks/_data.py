@@ -64,7 +64,7 @@ def load_frame(folder, name, n_rows):
         options = {"regression": name in REGRESSION, "random_state": 0}
         ((X, y),) = make_frame_stream(n_batches=1, batch_size=n_rows, **options)
         return X, y
-    X = pd.read_parquet(Path(folder, f"{name}.parquet")).head(n_rows)
+    X = pd.read_parquet(Path(folder, f"{name}.parquet"))[:n_rows]
     return X.drop(columns="y"), np.array(X["y"].tolist())
 
 

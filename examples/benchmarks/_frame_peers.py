@@ -102,7 +102,10 @@ class LaggedLightGBM(RefittedLightGBMRegressor):
 
 
 class VowpalWabbit:
-    """One-against-all logistic regression on hashed features, with its default updates."""
+    """One-against-all logistic regression on hashed features. Numbers are in the namespace n."""
+
+    def __init__(self, **settings):
+        self.settings = settings
 
     def partial_fit(self, X, y, classes=None):
         if classes is not None:
@@ -115,6 +118,7 @@ class VowpalWabbit:
                 oaa=len(classes),
                 probabilities=True,
                 loss_function="logistic",
+                **self.settings,
             )
         for code, example in zip(self.classes_.searchsorted(y), self._examples(X), strict=True):
             self.workspace.learn(f"{code + 1} {example}")

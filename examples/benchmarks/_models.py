@@ -32,6 +32,7 @@ PEERS = {
     "LightGBM for MAE": partial(frame_peers.RefittedLightGBMRegressor, settings=ABSOLUTE_ERROR),
     "LightGBM with lags": partial(frame_peers.LaggedLightGBM, settings=ABSOLUTE_ERROR),
     "Vowpal Wabbit": lambda seed: frame_peers.VowpalWabbit(),
+    "Vowpal Wabbit, tuned": lambda seed: frame_peers.VowpalWabbit(learning_rate=1, quadratic="nn"),
     "naive Bayes": lambda seed: frame_peers.NaiveBayes(),
     "streaming LDA": lambda seed: peers.StreamingLDA(),
     "MLP with replay": peers.ReplayMLP,
@@ -46,13 +47,13 @@ LEAST_PROBABILITY = 1e-4
 class Floored:
     """Gives every class some probability, so that one unmet class does not decide the log loss."""
 
-    def __init__(self, model):
-        self.model = model
+    def __init__(self, model, tell_classes):
+        self.model, self.tell_classes = model, tell_classes
 
     def partial_fit(self, X, y, classes=None):
         if classes is not None:
             self.classes_ = classes
-        self.model.partial_fit(X, y)
+        self.model.partial_fit(X, y, classes=classes if self.tell_classes else None)
         self._answered = None, None
 
     def predict(self, X):
@@ -84,7 +85,7 @@ def build(name, seed, **params):
 
 
 def build_floored(name, seed, **params):
-    return Floored(build(name, seed, **params))
+    return Floored(build(name, seed, **params), tell_classes=name in PEERS)
 
 
 def build_regressor(name, seed, **params):

@@ -54,7 +54,7 @@ def drifting_images(folder, data, seed, n_batches, batch=None):
     )
 
 
-def drift(folder, data, seed, n_batches, **options):
+def drift(folder, data, seed, n_batches):
     batch = _images_a_batch(folder)
     stream, X_test, y_test = drifting_images(folder, data, seed, n_batches, batch)
     return {
@@ -63,7 +63,6 @@ def drift(folder, data, seed, n_batches, **options):
         "holdout": (X_test, y_test),
         "metrics": ["error", "recall_by_class"],
         "record_every": stream.n_samples // 12,
-        **options,
     }
 
 

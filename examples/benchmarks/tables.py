@@ -2,9 +2,9 @@
 The manual's tables
 ===================
 
-Makes the manual's tables of accuracy as CSV files, apart from those of ``arena.py``: our
-estimators beside their peers, the controller beside simpler policies, and the defaults with one
-ingredient removed at a time.
+Makes the manual's tables of accuracy as CSV files, apart from those of ``arena.py`` and
+``series.py``: our estimators beside their peers, the controller beside simpler policies, and the
+defaults with one ingredient removed at a time.
 A dagger marks the streams on which the defaults were tuned. The peers need the ``benchmarks``
 extra; one that is absent is skipped, and each runs with the first seed alone.
 Finished runs are kept, so an interrupted command resumes;
@@ -31,21 +31,6 @@ PEER_SETTINGS = {
     "MLP": {"learning_rate_init": 0.003, "batch_size": 50},
     "MLP with replay": {"n_stored": 20_000, "batch_size": 30},
 }
-ABLATIONS = {
-    "The defaults": {},
-    "No read-out": {"readout_window": 0},
-    "No network": {"learning_rate_init": 1e-12},
-    "The read-out on an MLP": {"corruption": 0.0, "reconstruction_weight": 0.0},
-    "No weight averaging": {"averaging_rows": 0},
-    "No replay": {"replay_rows": 0},
-    "No diverse pool": {"diverse_share": 0.0},
-    "No forgetting": {"forget_on_drift": False},
-    "No masking": {"corruption": 0.0},
-    "No reconstruction": {"reconstruction_weight": 0.0},
-    "Range scaling": {"scaling": "unit"},
-    "One step a call": {"batch_size": 1000},
-    "Adam": {"solver": "adam"},
-}
 FRAME_ABLATIONS = {
     "The defaults": {},
     "No read-out": {"readout_window": 0},
@@ -63,11 +48,6 @@ TURNS = {
     "pool_size": (2000,),
     "readout_window": (0, 1024),
     "max_waiting": (7, 250),
-}
-DBN_ABLATIONS = {
-    "The defaults": {},
-    "No mixture": {"mixture_weight": 0.0},
-    "No reconstruction error": {"mixture_weight": 1.0},
 }
 
 
@@ -123,24 +103,21 @@ def held_out(bench):
         yield from line([data], [*cells, cell(figures["previous label", data, "accuracy"][:1])])
 
 
-def regression(bench):
-    yield ["Stream", "Model", "MAE", "RMSE"]
-    models = named("RA-DAE", "LightGBM for MAE")
-    figures = bench.frames(models, REGRESSION, builder=build_regressor)
-    for data in REGRESSION:
-        for label in [*models, "previous value"]:
-            seeds = slice(None if label in models else 1)
-            errors = [cell(figures[label, data, metric][seeds]) for metric in ("mae", "rmse")]
-            yield from line([marked(data), label], errors)
-    if bench.folder:  # its lags are by columns that only the real stream has
-        label = "LightGBM with lags"
-        figures = bench.frames(named(label), ["bikes"], builder=build_regressor)
-        errors = [cell(figures[label, "bikes", metric]) for metric in ("mae", "rmse")]
-        yield from line([marked("bikes"), label], errors)
-
-
-def image_errors(figures, label, data):
-    return [cell(figures[label, data, kind], 2) for kind in ("local", "global")]
+def tuned_peers(bench):
+    yield ["Stream", "Model", "Log loss", "MAE", "RMSE"]
+    peers = {
+        "flights": ["Vowpal Wabbit, tuned"],
+        "traffic": ["LightGBM for MAE"],
+        "bikes": ["LightGBM with lags"] if bench.folder else [],  # the stand-in lacks its columns
+    }
+    for data, names in peers.items():
+        models = named("RA-DAE", *names)
+        builder = build_regressor if data in REGRESSION else build_floored
+        figures = bench.frames(models, [data], builder=builder, seeds=bench.seeds[:1])
+        for label in models:
+            errors = [cell(figures[label, data, metric]) for metric in ("mae", "rmse")]
+            loss = cell(figures[label, data, "log_loss"], 3)
+            yield from line([marked(data), label], [loss, *errors])
 
 
 def images(bench):
@@ -149,19 +126,9 @@ def images(bench):
     drifted, switched = bench.drift(models, IMAGES), bench.switch(models, IMAGES)
     for data in IMAGES:
         for label in models:
+            errors = [cell(drifted[label, data, kind], 2) for kind in ("local", "global")]
             after = cell(switched[label, data, "window_error"])
-            yield from line([marked(data), label], [*image_errors(drifted, label, data), after])
-
-
-def few_labels(bench):
-    yield ["Data", "Unlabelled rows", "Local error", "Global error"]
-    runs = {
-        label: bench.drift(named("RA-DAE"), IMAGES, label_fraction=0.05, use_unlabeled=used)
-        for label, used in {"Ignored": False, "Used": True}.items()
-    }
-    for data in IMAGES:
-        for label, figures in runs.items():
-            yield from line([marked(data), label], image_errors(figures, "RA-DAE", data))
+            yield from line([marked(data), label], [*errors, after])
 
 
 def new_classes(bench):
@@ -184,17 +151,16 @@ def controller(bench):
     policies = {
         "Q-learning": {},
         "Always Pool": {"policy": "pool"},
-        "Random": {"policy": "random"},
         "Threshold rule": {"policy": threshold_rule},
     }
 
     def started_at(width):
-        size = {"hidden_layer_sizes": width}
-        return variants("RA-DAE", policies, **size) | {"MI-DAE": ("MI-DAE", size)}
+        return variants("RA-DAE", policies, hidden_layer_sizes=width)
 
     grown = bench.drift(started_at(16), ["mnist"])
-    shrunk = bench.rows(started_at(1024), ["electricity"], None if bench.folder else 40)
-    for label in [*policies, "MI-DAE"]:
+    n_rows = None if bench.folder else 200
+    shrunk = bench.rows(started_at(1024), ["electricity"], n_rows, batch=100)
+    for label in policies:
         cells = [
             cell(grown[label, "mnist", "global"], 2),
             cell(grown[label, "mnist", "width"], 0),
@@ -204,34 +170,12 @@ def controller(bench):
         yield from line([label], cells)
 
 
-def ablation(bench):
-    yield ["SDAE", "Tables: accuracy", "MNIST: local error", "Global error", "After a switch"]
-    first = {"seeds": bench.seeds[:1]}
-    tables = bench.rows(variants("SDAE", ABLATIONS), STREAMS, batch=32, **first)
-    wide = variants("SDAE", ABLATIONS, hidden_layer_sizes=256)
-    drifted = bench.drift(wide, ["mnist"], bench.n_batches // 2, **first)
-    switched = bench.switch(wide, ["mnist"], **first)
-    for label in ABLATIONS:
-        accuracy = cell(np.mean([tables[label, data, "accuracy"] for data in STREAMS], axis=0))
-        after = cell(switched[label, "mnist", "window_error"])
-        yield from line([label], [accuracy, *image_errors(drifted, label, "mnist"), after])
-
-
 def frame_ablation(bench):
     yield ["RA-DAE", *map(marked, FRAMES)]
     models = variants("RA-DAE", FRAME_ABLATIONS)
     figures = bench.frames(models, FRAMES, builder=build_floored, seeds=bench.seeds[:1])
     for label in models:
         yield from line([label], [cell(figures[label, data, "log_loss"], 4) for data in FRAMES])
-
-
-def dbn_ablation(bench):
-    yield ["Adaptive DBN", *map(marked, IMAGES)]
-    models = variants("Adaptive DBN", DBN_ABLATIONS)
-    figures = bench.run(protocols.classes, models, IMAGES, seeds=bench.seeds[:1])
-    for label in models:
-        cells = [cell(figures[label, data, "holdout_accuracy"], 2) for data in IMAGES]
-        yield from line([label], cells)
 
 
 def tuning(bench):
@@ -264,15 +208,12 @@ TABLES = {
     for table in (
         streams,
         held_out,
-        regression,
+        tuned_peers,
         images,
-        few_labels,
         new_classes,
         controller,
         drift_signal,
-        ablation,
         frame_ablation,
-        dbn_ablation,
         tuning,
     )
 }
