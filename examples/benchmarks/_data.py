@@ -15,8 +15,6 @@ IMAGES = ("mnist", "fashion_mnist")
 HELD_OUT = ("covertype-later", "sea", "agrawal", "hyperplane", "rbf", "shuttle", "segments")
 FRAMES = ("flights", "adult", "bank", "intrusions")
 REGRESSION = ("traffic", "bikes")
-# The defaults were chosen on these. The others only confirm.
-TUNED = (*STREAMS, "mnist", *FRAMES, *REGRESSION)
 
 
 @cache

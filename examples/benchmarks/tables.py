@@ -5,10 +5,10 @@ The manual's tables
 Makes the manual's tables of accuracy as CSV files, apart from those of ``arena.py`` and
 ``series.py``: our estimators beside their peers, the controller beside simpler policies, and the
 defaults with one ingredient removed at a time.
-A dagger marks the streams on which the defaults were tuned. The peers need the ``benchmarks``
-extra; one that is absent is skipped, and each runs with the first seed alone.
-Finished runs are kept, so an interrupted command resumes;
-delete ``output/runs/ours`` after changing the library, or ``output/runs/peers`` after a peer.
+
+The peers need the ``benchmarks`` extra. One that is absent is skipped, and each runs with the first
+seed alone. Finished runs are kept, so an interrupted command resumes. Delete ``output/runs/ours``
+after changing the library, or ``output/runs/peers`` after changing a peer.
 """
 
 import argparse
@@ -19,7 +19,7 @@ from pathlib import Path
 import _protocols as protocols
 import numpy as np
 from _bench import Bench
-from _data import FRAMES, HELD_OUT, IMAGES, REGRESSION, STREAMS, TUNED
+from _data import FRAMES, HELD_OUT, IMAGES, REGRESSION, STREAMS
 from _drift_signal import drift_signal
 from _models import OURS, PEERS, build_floored, build_regressor, threshold_rule
 from joblib import parallel_config
@@ -59,10 +59,6 @@ def variants(name, changes, **shared):
     return {label: (name, params | shared) for label, params in changes.items()}
 
 
-def marked(data):
-    return data + "†" * (data.lower() in TUNED)
-
-
 def cell(values, digits=1):
     """The mean over the seeds and, if there are several, their standard deviation."""
     if np.isnan(values).all():
@@ -77,7 +73,7 @@ def line(labels, cells):
 
 
 def streams(bench):
-    yield ["Labels", "Model", *(marked(data.title()) for data in STREAMS), "Mean"]
+    yield ["Labels", "Model", *(data.title() for data in STREAMS), "Mean"]
     for protocol, options in {
         "At once": {},
         "100 rows a call": {"batch": 100},
@@ -117,7 +113,7 @@ def tuned_peers(bench):
         for label in models:
             errors = [cell(figures[label, data, metric]) for metric in ("mae", "rmse")]
             loss = cell(figures[label, data, "log_loss"], 3)
-            yield from line([marked(data), label], [loss, *errors])
+            yield from line([data, label], [loss, *errors])
 
 
 def images(bench):
@@ -128,11 +124,11 @@ def images(bench):
         for label in models:
             errors = [cell(drifted[label, data, kind], 2) for kind in ("local", "global")]
             after = cell(switched[label, data, "window_error"])
-            yield from line([marked(data), label], [*errors, after])
+            yield from line([data, label], [*errors, after])
 
 
 def new_classes(bench):
-    yield ["Model", *map(marked, IMAGES), "MB"]
+    yield ["Model", *IMAGES, "MB"]
     models = named("Adaptive DBN", "MLP with replay", "streaming LDA") | {"MLP": ("MLP", {})}
     figures = bench.run(protocols.classes, models, IMAGES)
     for label in models:
@@ -171,7 +167,7 @@ def controller(bench):
 
 
 def frame_ablation(bench):
-    yield ["RA-DAE", *map(marked, FRAMES)]
+    yield ["RA-DAE", *FRAMES]
     models = variants("RA-DAE", FRAME_ABLATIONS)
     figures = bench.frames(models, FRAMES, builder=build_floored, seeds=bench.seeds[:1])
     for label in models:
