@@ -17,7 +17,7 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from _data import STREAMS, load_stream
+from _data import STREAMS, load_stream, source_of
 from _models import OURS, build
 from _protocols import drifting_images, predict_then_learn
 from gpu_step import Step
@@ -59,16 +59,20 @@ def step(args):
 
 def per_row(args):
     yield ["Rows a call", "Model", *map(str.title, STREAMS), "Sum", "Share of the forest's"]
-    streams = [load_stream(args.data, name, 200 if args.quick else 20_000) for name in STREAMS]
+    sources = [source_of(args.data, name) for name in STREAMS]  # with --quick, all are the same
+    streams = {
+        name: load_stream(args.data, name, 200 if args.quick else 20_000) for name in sources
+    }
     for batch in (1, 100):
         names = ("river ARF", "RA-DAE")
-        costs = [
-            [
+        timed = {
+            source: [
                 1e6 * seconds(predict_then_learn, build(name, 0), X, y, batch) / len(y)
                 for name in names
             ]
-            for X, y in streams
-        ]
+            for source, (X, y) in streams.items()
+        }
+        costs = [timed[source] for source in sources]
         for name, own in zip(names, np.transpose(costs), strict=True):
             share = own.sum() / np.sum(costs, axis=0)[0]
             yield [batch, name, *(f"{cost:.0f}" for cost in [*own, own.sum()]), f"{share:.2f}"]
