@@ -97,19 +97,20 @@ def race(args):
 
 
 def blobs(n_rows, n_columns, n_classes):
-    """Batches of 1,000 rows around fixed centres, made as they are needed."""
+    """Batches of up to 1,000 rows around fixed centres, made as they are needed."""
     rng = np.random.default_rng(0)
     centres = rng.normal(size=(n_classes, n_columns)) * 3 / np.sqrt(n_columns)
-    for _ in range(n_rows // 1000):
-        y = rng.integers(n_classes, size=1000)
-        yield centres[y] + rng.normal(size=(1000, n_columns)), y
+    size = min(n_rows, 1000)
+    for _ in range(n_rows // size):
+        y = rng.integers(n_classes, size=size)
+        yield centres[y] + rng.normal(size=(size, n_columns)), y
 
 
 def scale(args):
     """Time and saved size, relative to 20,000 rows of 20 columns in 5 classes."""
     grown = ("rows", "columns", "classes")
     yield ["Model", *(f"10x {what}: {cost}" for what in grown for cost in ("time", "size"))]
-    n = 1000 if args.quick else 20_000
+    n = 100 if args.quick else 20_000
     shapes = [(n, 20, 5), (n * (2 if args.quick else 10), 20, 5), (n, 200, 5), (n, 20, 50)]
     for name in OURS:
         costs = []
@@ -165,7 +166,7 @@ def long_run(args):
 
 def search(args):
     yield ["n_jobs", "Seconds"]
-    X, y = map(np.concatenate, zip(*blobs(1000 if args.quick else 20_000, 200, 5), strict=True))
+    X, y = map(np.concatenate, zip(*blobs(100 if args.quick else 20_000, 200, 5), strict=True))
     grid = {"learning_rate_init": [0.001, 0.003, 0.01, 0.03][: 1 if args.quick else 4]}
     for n_jobs in (1, 2):
         searcher = GridSearchCV(RADAEClassifier(max_iter=1), grid, cv=3, n_jobs=n_jobs, refit=False)
