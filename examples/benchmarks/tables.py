@@ -2,12 +2,13 @@
 The manual's tables
 ===================
 
-Regenerates every table of accuracy in the manual, as CSV files: our estimators beside their
-peers, the controller beside its controls, and the defaults with one ingredient removed at a time.
-A dagger marks the streams on which the defaults were tuned. The peers need the ``benchmarks``
-extra; one that is absent is skipped, and each runs with the first seed alone.
-Finished runs are kept, so an interrupted command resumes;
-delete ``output/runs/ours`` after changing the library, or ``output/runs/peers`` after a peer.
+Makes the manual's tables of accuracy as CSV files, apart from those of ``arena.py`` and
+``series.py``: our estimators beside their peers, the controller beside simpler policies, and the
+defaults with one ingredient removed at a time.
+
+The peers need the ``benchmarks`` extra. One that is absent is skipped, and each runs with the first
+seed alone. Finished runs are kept, so an interrupted command resumes. Delete ``output/runs/ours``
+after changing the library, or ``output/runs/peers`` after changing a peer.
 """
 
 import argparse
@@ -18,7 +19,7 @@ from pathlib import Path
 import _protocols as protocols
 import numpy as np
 from _bench import Bench
-from _data import FRAMES, HELD_OUT, IMAGES, REGRESSION, STREAMS, TEXTS, TUNED
+from _data import FRAMES, HELD_OUT, IMAGES, REGRESSION, STREAMS
 from _drift_signal import drift_signal
 from _models import OURS, PEERS, build_floored, build_regressor, threshold_rule
 from joblib import parallel_config
@@ -29,21 +30,6 @@ PEER_SETTINGS = {
     "scaled MLP": {"learning_rate_init": 0.003, "batch_size": 10},
     "MLP": {"learning_rate_init": 0.003, "batch_size": 50},
     "MLP with replay": {"n_stored": 20_000, "batch_size": 30},
-}
-ABLATIONS = {
-    "The defaults": {},
-    "No read-out": {"readout_window": 0},
-    "No network": {"learning_rate_init": 1e-12},
-    "The read-out on an MLP": {"corruption": 0.0, "reconstruction_weight": 0.0},
-    "No weight averaging": {"averaging_rows": 0},
-    "No replay": {"replay_rows": 0},
-    "No diverse pool": {"diverse_share": 0.0},
-    "No forgetting": {"forget_on_drift": False},
-    "No masking": {"corruption": 0.0},
-    "No reconstruction": {"reconstruction_weight": 0.0},
-    "Range scaling": {"scaling": "unit"},
-    "One step a call": {"batch_size": 1000},
-    "Adam": {"solver": "adam"},
 }
 FRAME_ABLATIONS = {
     "The defaults": {},
@@ -63,11 +49,6 @@ TURNS = {
     "readout_window": (0, 1024),
     "max_waiting": (7, 250),
 }
-DBN_ABLATIONS = {
-    "The defaults": {},
-    "No mixture": {"mixture_weight": 0.0},
-    "No reconstruction error": {"mixture_weight": 1.0},
-}
 
 
 def named(*names):
@@ -76,10 +57,6 @@ def named(*names):
 
 def variants(name, changes, **shared):
     return {label: (name, params | shared) for label, params in changes.items()}
-
-
-def marked(data):
-    return data + "†" * (data.lower() in TUNED)
 
 
 def cell(values, digits=1):
@@ -96,7 +73,7 @@ def line(labels, cells):
 
 
 def streams(bench):
-    yield ["Labels", "Model", *(marked(data.title()) for data in STREAMS), "Mean"]
+    yield ["Labels", "Model", *(data.title() for data in STREAMS), "Mean"]
     for protocol, options in {
         "At once": {},
         "100 rows a call": {"batch": 100},
@@ -122,36 +99,21 @@ def held_out(bench):
         yield from line([data], [*cells, cell(figures["previous label", data, "accuracy"][:1])])
 
 
-def frames(bench):
-    yield ["Stream", "Model", "Log loss", "Accuracy"]
-    for data in FRAMES:
-        models = named("RA-DAE", "naive Bayes" if data in TEXTS else "LightGBM", "Vowpal Wabbit")
-        figures = bench.frames(models, [data], builder=build_floored)
+def tuned_peers(bench):
+    yield ["Stream", "Model", "Log loss", "MAE", "RMSE"]
+    peers = {
+        "flights": ["Vowpal Wabbit, tuned"],
+        "traffic": ["LightGBM for MAE"],
+        "bikes": ["LightGBM with lags"] if bench.folder else [],  # the stand-in lacks its columns
+    }
+    for data, names in peers.items():
+        models = named("RA-DAE", *names)
+        builder = build_regressor if data in REGRESSION else build_floored
+        figures = bench.frames(models, [data], builder=builder, seeds=bench.seeds[:1])
         for label in models:
-            loss, accuracy = (figures[label, data, metric] for metric in ("log_loss", "accuracy"))
-            yield from line([marked(data), label], [cell(loss, 3), cell(accuracy)])
-        accuracy = figures["previous label", data, "accuracy"][:1]
-        yield from line([marked(data), "previous label"], ["", cell(accuracy)])
-
-
-def regression(bench):
-    yield ["Stream", "Model", "MAE", "RMSE"]
-    models = named("RA-DAE", "LightGBM", "river ARF")
-    figures = bench.frames(models, REGRESSION, builder=build_regressor)
-    for data in REGRESSION:
-        for label in [*models, "previous value"]:
-            seeds = slice(None if label in models else 1)
-            errors = [cell(figures[label, data, metric][seeds]) for metric in ("mae", "rmse")]
-            yield from line([marked(data), label], errors)
-    if bench.folder:  # its lags are by columns that only the real stream has
-        label = "LightGBM with lags"
-        figures = bench.frames(named(label), ["bikes"], builder=build_regressor)
-        errors = [cell(figures[label, "bikes", metric]) for metric in ("mae", "rmse")]
-        yield from line([marked("bikes"), label], errors)
-
-
-def image_errors(figures, label, data):
-    return [cell(figures[label, data, kind], 2) for kind in ("local", "global")]
+            errors = [cell(figures[label, data, metric]) for metric in ("mae", "rmse")]
+            loss = cell(figures[label, data, "log_loss"], 3)
+            yield from line([data, label], [loss, *errors])
 
 
 def images(bench):
@@ -160,23 +122,13 @@ def images(bench):
     drifted, switched = bench.drift(models, IMAGES), bench.switch(models, IMAGES)
     for data in IMAGES:
         for label in models:
+            errors = [cell(drifted[label, data, kind], 2) for kind in ("local", "global")]
             after = cell(switched[label, data, "window_error"])
-            yield from line([marked(data), label], [*image_errors(drifted, label, data), after])
-
-
-def few_labels(bench):
-    yield ["Data", "Unlabelled rows", "Local error", "Global error"]
-    runs = {
-        label: bench.drift(named("RA-DAE"), IMAGES, label_fraction=0.05, use_unlabeled=used)
-        for label, used in {"Ignored": False, "Used": True}.items()
-    }
-    for data in IMAGES:
-        for label, figures in runs.items():
-            yield from line([marked(data), label], image_errors(figures, "RA-DAE", data))
+            yield from line([data, label], [*errors, after])
 
 
 def new_classes(bench):
-    yield ["Model", *map(marked, IMAGES), "MB"]
+    yield ["Model", *IMAGES, "MB"]
     models = named("Adaptive DBN", "MLP with replay", "streaming LDA") | {"MLP": ("MLP", {})}
     figures = bench.run(protocols.classes, models, IMAGES)
     for label in models:
@@ -195,17 +147,16 @@ def controller(bench):
     policies = {
         "Q-learning": {},
         "Always Pool": {"policy": "pool"},
-        "Random": {"policy": "random"},
         "Threshold rule": {"policy": threshold_rule},
     }
 
     def started_at(width):
-        size = {"hidden_layer_sizes": width}
-        return variants("RA-DAE", policies, **size) | {"MI-DAE": ("MI-DAE", size)}
+        return variants("RA-DAE", policies, hidden_layer_sizes=width)
 
     grown = bench.drift(started_at(16), ["mnist"])
-    shrunk = bench.rows(started_at(1024), ["electricity"], None if bench.folder else 40)
-    for label in [*policies, "MI-DAE"]:
+    n_rows = None if bench.folder else 200
+    shrunk = bench.rows(started_at(1024), ["electricity"], n_rows, batch=100)
+    for label in policies:
         cells = [
             cell(grown[label, "mnist", "global"], 2),
             cell(grown[label, "mnist", "width"], 0),
@@ -215,50 +166,12 @@ def controller(bench):
         yield from line([label], cells)
 
 
-def widths(bench):
-    yield ["Fixed width", "MNIST: global error"]
-    sizes = {str(width): {"hidden_layer_sizes": width} for width in (16, 64, 256, 512, 1024)}
-    figures = bench.drift(variants("SDAE", sizes), ["mnist"])
-    for label in sizes:
-        yield from line([label], [cell(figures[label, "mnist", "global"], 2)])
-
-
-def settling(bench):
-    yield ["Stationary stream", "Final width", "Changes of width in the second half"]
-    figures = bench.drift(named("RA-DAE"), ["mnist"], amplitude=0.0)
-    width, changes = (figures["RA-DAE", "mnist", name] for name in ("width", "late changes"))
-    yield from line([marked("mnist")], [cell(width, 0), cell(changes)])
-
-
-def ablation(bench):
-    yield ["SDAE", "Tables: accuracy", "MNIST: local error", "Global error", "After a switch"]
-    first = {"seeds": bench.seeds[:1]}
-    tables = bench.rows(variants("SDAE", ABLATIONS), STREAMS, batch=32, **first)
-    wide = variants("SDAE", ABLATIONS, hidden_layer_sizes=256)
-    drifted = bench.drift(wide, ["mnist"], bench.n_batches // 2, **first)
-    switched = bench.switch(wide, ["mnist"], **first)
-    for label in ABLATIONS:
-        accuracy = cell(np.mean([tables[label, data, "accuracy"] for data in STREAMS], axis=0))
-        after = cell(switched[label, "mnist", "window_error"])
-        yield from line([label], [accuracy, *image_errors(drifted, label, "mnist"), after])
-
-
 def frame_ablation(bench):
-    tables = [name for name in FRAMES if name not in TEXTS]
-    yield ["RA-DAE", *map(marked, tables)]
+    yield ["RA-DAE", *FRAMES]
     models = variants("RA-DAE", FRAME_ABLATIONS)
-    figures = bench.frames(models, tables, builder=build_floored, seeds=bench.seeds[:1])
+    figures = bench.frames(models, FRAMES, builder=build_floored, seeds=bench.seeds[:1])
     for label in models:
-        yield from line([label], [cell(figures[label, data, "log_loss"], 4) for data in tables])
-
-
-def dbn_ablation(bench):
-    yield ["Adaptive DBN", *map(marked, IMAGES)]
-    models = variants("Adaptive DBN", DBN_ABLATIONS)
-    figures = bench.run(protocols.classes, models, IMAGES, seeds=bench.seeds[:1])
-    for label in models:
-        cells = [cell(figures[label, data, "holdout_accuracy"], 2) for data in IMAGES]
-        yield from line([label], cells)
+        yield from line([label], [cell(figures[label, data, "log_loss"], 4) for data in FRAMES])
 
 
 def tuning(bench):
@@ -267,9 +180,8 @@ def tuning(bench):
         f"{name}={value}": {name: value} for name, values in TURNS.items() for value in values
     }
     models, first = variants("RA-DAE", changes), {"seeds": bench.seeds[:1]}
-    tables = [name for name in FRAMES if name not in TEXTS]
     numbers = bench.rows(models, STREAMS, bench.n_rows // 2, **first)
-    framed = bench.frames(models, tables, builder=build_floored, **first)
+    framed = bench.frames(models, FRAMES, builder=build_floored, **first)
 
     def mean(figures, label, data, *metrics):
         return np.mean([sum(figures[label, name, m] for m in metrics) for name in data], axis=0)
@@ -281,8 +193,8 @@ def tuning(bench):
         cells = [
             cell(mean(numbers, label, STREAMS, "accuracy")),
             cell(seconds(label) / seconds("The defaults")),
-            cell(mean(framed, label, tables, "log_loss"), 3),
-            cell(mean(framed, label, tables, "size_bytes") / 1e6),
+            cell(mean(framed, label, FRAMES, "log_loss"), 3),
+            cell(mean(framed, label, FRAMES, "size_bytes") / 1e6),
         ]
         yield from line([label], cells)
 
@@ -292,18 +204,12 @@ TABLES = {
     for table in (
         streams,
         held_out,
-        frames,
-        regression,
+        tuned_peers,
         images,
-        few_labels,
         new_classes,
         controller,
-        widths,
-        settling,
         drift_signal,
-        ablation,
         frame_ablation,
-        dbn_ablation,
         tuning,
     )
 }
