@@ -37,7 +37,7 @@ def read_table(
             ):
                 values.append(_array_numbers(column))
             elif kind == NUMBER and PLAIN_NUMBERS.issuperset(map(type, column)):
-                values.append(column)
+                values.append([*map(float, column)])
             else:
                 values.append([*map(read, column)])
         except (ValueError, OverflowError):

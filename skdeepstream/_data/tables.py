@@ -106,8 +106,8 @@ def few_rows(X: Any, schema: Schema) -> Table | np.ndarray | None:
             return Table([*zip(X.row(0))])
         if library == "pyarrow":
             return Table([column.to_pylist() for column in X.columns])
-        if schema._all_numbers and (cells := X.to_numpy()).dtype.kind in "biuf":
-            return cells.astype(np.float64, copy=False)
+        if schema._all_numbers and len(X) > 1 and _are_plain_numbers(_dtypes(X)):
+            return X.to_numpy(np.float64)
         return Table(X.to_numpy(object).T.tolist())
     except (ValueError, OverflowError):  # a year that only an array can hold
         return None
@@ -125,14 +125,22 @@ def table_of(X: Any, even_numbers: bool) -> Table | None:
     if 0 in X.shape:
         return None
     if library == "pandas":
-        dtypes = set(X.dtypes.to_numpy())
+        dtypes = _dtypes(X)
         if all(map(is_sparse_dtype, dtypes)):
             return None
-        if not even_numbers and all(isinstance(d, np.dtype) and d.kind in "biuf" for d in dtypes):
+        if not even_numbers and _are_plain_numbers(dtypes):
             is_exact = all(dtype.kind in "bf" or dtype.itemsize < 8 for dtype in dtypes)
             if is_exact or not (np.abs(X.to_numpy(np.float64)) >= LARGEST_EXACT_FLOAT).any():
                 return None
     return frame_table(X)
+
+
+def _dtypes(frame: Any) -> set[Any]:
+    return set(frame.dtypes.to_numpy())
+
+
+def _are_plain_numbers(dtypes: set[Any]) -> bool:
+    return all(isinstance(dtype, np.dtype) and dtype.kind in "biuf" for dtype in dtypes)
 
 
 def frame_table(frame: Any) -> Table:

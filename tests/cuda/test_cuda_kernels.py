@@ -124,6 +124,7 @@ def test_every_method_of_the_interface_has_cases():
         "upload",
         "download",
         "sparse_matrix",
+        "concatenate",
         "compiled",
     }
     for name in CASES:
