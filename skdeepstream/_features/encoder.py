@@ -106,11 +106,14 @@ class Encoder(Part, kind="encoder"):
     def _shown(self, values: np.ndarray) -> np.ndarray:
         if not self._has_fences:
             return values
-        return np.where((values <= self.low_fences) | (values >= self.high_fences), np.nan, values)
+        return HOST.fenced(values, self.low_fences, self.high_fences)
 
     def encode(self, rows: Rows, encodings: np.ndarray | None = None) -> Inputs:
         """Stored rows come with their target ``encodings``, and others get today's."""
         upload, values = self.backend.upload, self._shown(rows.values)
+        if not (len(self.sources) or self.vocabulary.n_slots):
+            no_encodings = np.empty((len(values), 0, len(HORIZONS)), np.float32)
+            return Inputs(self.ramps.encode(upload(values)), None, no_encodings)
         slots, sparse = self.vocabulary.find(self.sources.keys(values), rows.words)
         if encodings is None:
             encodings = self.target_encoding.look_up(slots)

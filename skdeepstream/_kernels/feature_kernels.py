@@ -17,6 +17,11 @@ class FeatureKernels:
         return int(np.count_nonzero(np.isinf(values))), int(np.count_nonzero(values != values))
 
     @staticmethod
+    def fenced(values: np.ndarray, lows: np.ndarray, highs: np.ndarray) -> np.ndarray:
+        """As float64, with NaN for each value that is at or beyond a fence of its column."""
+        return np.where((values <= lows) | (values >= highs), np.nan, values.astype(np.float64))
+
+    @staticmethod
     def cell_keys(
         values: np.ndarray,
         columns: np.ndarray,

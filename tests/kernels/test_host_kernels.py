@@ -55,6 +55,13 @@ def test_concatenate(compiled, rng, axis):
     assert_array_equal(compiled.concatenate(arrays, axis), right, strict=True)
 
 
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+def test_fenced(compiled, reference, rng, dtype):
+    n_rows, n_columns = sizes(rng, 2)
+    arguments = cells(rng, n_rows, n_columns).astype(dtype), *cells(rng, 2, n_columns)
+    assert_array_equal(compiled.fenced(*arguments), reference.fenced(*arguments), strict=True)
+
+
 def test_cell_keys(compiled, reference, rng):
     n_rows, n_columns, n_keys = sizes(rng, 3)
     values, columns = cells(rng, n_rows, n_columns + 1), rng.integers(n_columns + 1, size=n_keys)
@@ -180,6 +187,7 @@ def test_probabilities(compiled, reference, rng):
         lambda k: k.ramps(np.ones((2, 3, 0)), np.array([0]), np.ones((5, 1))),
         lambda k: k.ramps(np.ones(3), np.array([0]), np.ones((5, 1))),
         lambda k: k.cell_keys(np.ones((2, 1)), np.array([1]), np.ones((3, 1)), [True], 1, BITS),
+        lambda k: k.fenced(np.ones((2, 3)), np.ones(3), np.ones(2)),
         lambda k: k.concatenate([], 0),
         lambda k: k.concatenate([np.ones(2)], 1),
         lambda k: k.concatenate([np.ones(2)], -1),

@@ -6,7 +6,7 @@ Each has a NumPy reference, which its docstring names and which says what it com
 """
 
 cimport numpy as cnp
-from libc.math cimport INFINITY, asinhf, expf, fabs, floor, logf, sqrtf
+from libc.math cimport INFINITY, NAN, asinhf, expf, fabs, floor, logf, sqrtf
 from libc.stdint cimport int32_t, int64_t, uint8_t, uint64_t
 from libc.string cimport memchr, memcpy, memset
 from scipy.linalg.cython_blas cimport sgemm

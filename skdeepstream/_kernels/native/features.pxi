@@ -50,6 +50,24 @@ def concatenate(arrays, int axis):
     return out
 
 
+def fenced(values, lows, highs):
+    """``FeatureKernels.fenced``."""
+    values = ordered(values, F64)
+    cdef count n_rows = length(values), n = length(values, 1), i, j
+    cdef const double *cells = <const double *>data(values, F64, n_rows * n)
+    cdef const double *low = <const double *>data(lows, F64, n)
+    cdef const double *high = <const double *>data(highs, F64, n)
+    cdef cnp.ndarray out = empty(F64, n_rows, n)
+    cdef double cell
+    thread = release_gil(n_rows * n)
+    for i in range(n_rows):
+        for j in range(n):
+            cell = cells[i * n + j]
+            (<double *>out.data)[i * n + j] = NAN if (cell <= low[j]) | (cell >= high[j]) else cell
+    take_gil(thread)
+    return out
+
+
 def ramps(values, columns, coding):
     """``Backend.ramps``."""
     cdef count n_rows = length(values), n_columns = length(values, 1), n = length(columns), i, j
