@@ -248,7 +248,7 @@ class AutoencoderLearner(Learner, kind="autoencoder_learner"):
 
     @property
     def is_proven(self) -> bool:
-        return vars(self.settings) == vars(self.proven_settings)
+        return self.settings == self.proven_settings
 
     @property
     def n_experts(self) -> int:

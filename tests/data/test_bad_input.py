@@ -26,7 +26,7 @@ from subjects import (
 )
 
 from skdeepstream import RADAEClassifier, SDAEClassifier
-from skdeepstream._kernels import NumpyBackend
+from skdeepstream._kernels import HOST
 
 X, y = blobs(CHUNK + 5)
 NAMES = list("abcde")
@@ -243,7 +243,9 @@ def test_the_chunks_before_a_diverging_one_are_kept():
 
 
 KERNELS = [
-    name for name in dir(NumpyBackend) if name[0] != "_" and name not in ("device", "scope", "xp")
+    name
+    for name in dir(HOST)
+    if name[0] != "_" and name != "scope" and callable(getattr(HOST, name))
 ]
 
 
@@ -262,7 +264,7 @@ def kernel_calls(monkeypatch):
         return call
 
     for name in KERNELS:
-        monkeypatch.setattr(NumpyBackend, name, guarded(getattr(NumpyBackend, name)))
+        monkeypatch.setitem(vars(HOST), name, guarded(getattr(HOST, name)))
     return calls
 
 
