@@ -29,9 +29,9 @@ MODELS: dict[str, tuple[Any, dict[str, Any]]] = {
 WIDTHS = {"mnist": 500, "cifar10": 1000, "mnist-rot-back": 1500}  # the paper's Table 2
 MASKING = 0.1  # makes redrawn images differ; the paper does not give its level
 CHECKPOINT_SECONDS = 60
-QUICK_BATCHES, QUICK_WIDTH = 24, 32
-# In a quick run, batches and pools have a tenth of the rows, and warm-ups a tenth of the batches.
-QUICK_SHRINK = 10
+BATCH_SIZE = 1000
+QUICK_BATCHES, QUICK_WIDTH, QUICK_BATCH_SIZE = 24, 32, 100
+QUICK_SHRINK = 10  # a quick run's pre-training and warm-ups are so many times shorter
 
 
 @dataclass(frozen=True)
@@ -49,6 +49,11 @@ def add_options(parser: argparse.ArgumentParser, n_batches: int) -> None:
     parser.add_argument("--dataset", choices=WIDTHS, default="mnist")
     parser.add_argument(
         "--batches", type=positive, help=f"the length of a stream (default: {n_batches})"
+    )
+    parser.add_argument(
+        "--batch-size",
+        type=positive,
+        help=f"images in a batch; the pools shrink in proportion (default: {BATCH_SIZE})",
     )
     parser.add_argument("--width", type=positive, help="units a layer (default: the paper's)")
     parser.add_argument("--seed", type=int, default=0, help="of the stream and the models")
@@ -93,23 +98,23 @@ def rotate_over_photographs(X: np.ndarray, rng: np.random.Generator) -> np.ndarr
 class Experiment:
     """Carries out runs on one data set, and keeps them in ``args.output``.
 
-    A file's name holds a digest of the data and of the run, so that both scripts share their
-    runs, and no result is taken for that of other settings.
+    A file's name holds a digest of the data and of the model's parameters, so that both scripts
+    share their runs, and no result is taken for that of other settings.
     """
 
     def __init__(self, args: argparse.Namespace, images: Images) -> None:
         self.args, self.images = args, images
-        self.shrink = QUICK_SHRINK if args.quick else 1
+        self.batch_size = args.batch_size or (QUICK_BATCH_SIZE if args.quick else BATCH_SIZE)
         self.folder: Path = args.output / ("quick" if args.quick else "full") / "ra_dae"
         self.folder.mkdir(parents=True, exist_ok=True)
-        self.digest = joblib.hash((images, args.seed, args.device))
+        self.digest = joblib.hash((images, args.seed, args.device, self.batch_size))
 
     def stream(self, run: Run) -> BatchStream:
         make = make_drifting_stream if run.drifting else make_stationary_stream
         return make(
             *self.images[:2],
             n_batches=run.n_batches,
-            batch_size=1000 // self.shrink,
+            batch_size=self.batch_size,
             masking=MASKING,
             random_state=self.args.seed,
         )
@@ -126,15 +131,17 @@ class Experiment:
         if not run.drifting:
             model.set_params(similarity_threshold=0.995)
         params = model.get_params()
-        for name in ("batch_size", "chunk_size", "pool_size"):
-            model.set_params(**{name: params[name] // self.shrink})
-        model.set_params(pretrain_rows=params["pretrain_rows"] // self.shrink**2)
-        if "warm_up" in params:
-            model.set_params(warm_up=tuple(n // self.shrink for n in params["warm_up"]))
-        return model
+        for name in ("batch_size", "chunk_size", "pool_size", "pretrain_rows"):
+            params[name] = params[name] * self.batch_size // BATCH_SIZE
+        if self.args.quick:
+            params["pretrain_rows"] //= QUICK_SHRINK
+            if "warm_up" in params:
+                params["warm_up"] = tuple(n // QUICK_SHRINK for n in params["warm_up"])
+        return model.set_params(**params)
 
     def path(self, run: Run) -> Path:
-        digest = joblib.hash(f"{self.digest} {run}")[:10]
+        params = sorted(self.estimator(run).get_params().items())
+        digest = joblib.hash(f"{self.digest} {run.drifting} {params}")[:10]
         return self.folder / f"{run.model}-{len(run.layers)}-{run.n_batches}-{digest}.npz"
 
     def curves(self, run: Run) -> Curves:
@@ -156,6 +163,10 @@ class Experiment:
         stream, tested, saved_at = self.stream(run), tested_batches(run.n_batches), time.monotonic()
         for batch, (X, y) in islice(enumerate(stream, start=1), n_done, None):
             model.partial_fit(X, y, classes=stream.classes)
+            if batch == 1 and run.model == "MI-DAE":
+                # A row is hard if its loss is above the mean of the last ten batches. No parameter
+                # sets that span, and with small batches 10,000 rows would reach back too far.
+                model._model.learner.policy.n_mean_rows = 10 * self.batch_size
             if batch in tested:
                 errors[batch] = 1 - model.score(*self.images[2:])
             if time.monotonic() - saved_at >= CHECKPOINT_SECONDS:
@@ -169,9 +180,11 @@ class Experiment:
         }
 
 
-def tested_batches(n_batches: int) -> range:
-    """After which batches the test set is scored, which costs as much as two steps."""
-    return range(n_batches, 0, -max(5, n_batches // 50))
+def tested_batches(n_batches: int) -> list[int]:
+    """After which batches the test set is scored. That is slow, so it is done half as often
+    before the last quarter, which alone counts for the table."""
+    batches = range(n_batches, 0, -max(5, n_batches // 50))
+    return [n for i, n in enumerate(batches) if n > 3 * n_batches // 4 or i % 2 == 0]
 
 
 def last_quarter(curves: Curves) -> tuple[np.ndarray, np.ndarray]:

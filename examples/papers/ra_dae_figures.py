@@ -13,7 +13,16 @@ stream and one hidden layer, and each figure's title says what was run. Runs tha
 import matplotlib.pyplot as plt
 import numpy as np
 from _common import make_parser
-from _ra_dae import MODELS, Experiment, Run, add_options, last_quarter, load_dataset, sizes
+from _ra_dae import (
+    BATCH_SIZE,
+    MODELS,
+    Experiment,
+    Run,
+    add_options,
+    last_quarter,
+    load_dataset,
+    sizes,
+)
 from scipy.ndimage import uniform_filter1d
 
 from skdeepstream.plotting import QValueDisplay
@@ -55,7 +64,7 @@ def pool_sizes(experiment, layers, n_batches):
         for size, line in {1000: ":", 5000: "--", 10_000: "-"}.items():
             overrides = {} if size == 10_000 else {"pool_size": size}
             curves = experiment.curves(Run(model, layers, n_batches, overrides=overrides))
-            label = f"{model}, pool of {size // experiment.shrink:,}"
+            label = f"{model}, pool of {size * experiment.batch_size // BATCH_SIZE:,}"
             describe(label, curves)
             draw_global_error(ax, curves, label=label, color=COLORS[model], linestyle=line)
     ax.legend(ncols=2, fontsize="small")

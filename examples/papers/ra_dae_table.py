@@ -10,6 +10,9 @@ MNIST-rot-back is rebuilt from MNIST, so ``--data`` then names an MNIST file. Pr
 different ``--models`` or ``--depths`` may share one output folder.
 """
 
+import csv
+from pathlib import Path
+
 import numpy as np
 from _common import make_parser
 from _ra_dae import MODELS, Experiment, Run, add_options, last_quarter, load_dataset, sizes
@@ -31,6 +34,24 @@ PAPER = {
     ],
 }  # fmt: skip
 ROW = "{:<12}{:>7}{:>14}{:>7}{:>14}{:>7}{:>7}{:>7}{:>7}"
+STREAM_NAMES = {"mnist": "MNIST", "cifar10": "CIFAR-10", "mnist-rot-back": "MNIST-rot-back"}
+HEADER = ["Stream", "Layers", "SDAE", "Paper", "MI-DAE", "Paper", "RA-DAE", "Paper", "Always-Pool"]
+
+
+def save_row(path, stream, depth, errors, paper):
+    """Put one stream and depth into the manual's table, in place of any row that it had there.
+
+    ``errors`` has the mean local and global error of each model.
+    """
+    row = [stream, str(depth)]
+    for model in MODELS:
+        row.append("{:.1f} / {:.1f}".format(*errors[model]))
+        if model != "always-Pool":
+            row.append("{} / {}".format(*paper[model, depth]) if paper else "")
+    old = list(csv.reader(path.read_text().splitlines()))[1:] if path.exists() else []
+    rows = {tuple(each[:2]): each for each in [*old, row]}
+    with path.open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([HEADER, *rows.values()])
 
 
 def main(argv=None):
@@ -44,13 +65,21 @@ def main(argv=None):
         action="store_true",
         help="average Equation 1 over the inputs, where the paper sums it",
     )
-    parser.add_argument("--steps", type=int, help="gradient steps on each batch (default: 1)")
+    parser.add_argument("--steps", type=int, help="gradient steps on each batch (default: 10)")
+    parser.add_argument(
+        "--loss",
+        choices=("squashed", "binary"),
+        help="with or without a sigmoid before the softmax (default: squashed, which has it)",
+    )
     parser.add_argument("--learning-rate", type=float, help="(default: 0.2)")
+    parser.add_argument("--csv", type=Path, help="a table to which this stream's rows are added")
     args = parser.parse_args(argv)
+    if args.csv and set(args.models) != set(MODELS):
+        parser.error("--csv needs all the models, so leave out --models")
 
     images, (n_batches, width), drifting = load_dataset(args), sizes(args), not args.stationary
     experiment = Experiment(args, images)
-    overrides = {"n_steps": args.steps, "learning_rate_init": args.learning_rate}
+    overrides = {"n_steps": args.steps, "learning_rate_init": args.learning_rate, "loss": args.loss}
     overrides = {name: value for name, value in overrides.items() if value is not None}
     if args.average_reconstruction:
         overrides["reconstruction_weight"] = 0.2 / images[0].shape[1]
@@ -59,17 +88,24 @@ def main(argv=None):
 
     rows = []
     for depth in args.depths:
+        means = {}
         for model in args.models:
             curves = experiment.curves(Run(model, (width,) * depth, n_batches, drifting, overrides))
             local, overall = (f"{e.mean():.1f} +- {e.std():.1f}" for e in last_quarter(curves))
+            means[model] = [errors.mean() for errors in last_quarter(curves)]
             their_local, their_overall = paper.get((model, depth), ("", ""))
             changes = (np.sum(curves["action"] == action) for action in ("increment", "merge"))
             errors = (local, their_local, overall, their_overall)
             rows.append(ROW.format(model, depth, *errors, curves["width"][-1], *changes))
+        if args.csv:
+            stream = "Digits" if args.quick else STREAM_NAMES[args.dataset]
+            stream += "" if drifting else ", stationary"
+            save_row(args.csv, stream, depth, means, paper)
 
     print(
         f"\n{'digits' if args.quick else args.dataset}, {'drifting' if drifting else 'stationary'},"
-        f" {n_batches} batches, {width} units a layer. Errors in percent, over the last quarter."
+        f" {n_batches} batches of {experiment.batch_size}, {width} units a layer."
+        " Errors in percent, over the last quarter."
     )
     header = ("model", "layers", "E_lcl", "paper", "E_glb", "paper", "width", "grew", "merged")
     print(ROW.format(*header), *rows, sep="\n")

@@ -84,7 +84,7 @@ class Autoencoder(Insight):
         "forget_on_drift": BOOLEAN,
         "label_smoothing": real(0, 1),
         "learning_rate_init": AUTO | POSITIVE,
-        "loss": options("categorical", "binary"),
+        "loss": options("categorical", "binary", "squashed"),
         "max_categories": integer(1),
         "max_waiting": integer(0, 1000),
         "n_steps": integer(1),
@@ -113,7 +113,7 @@ class Autoencoder(Insight):
         "solver",
     )
     _idle: ClassVar[tuple[Idle, ...]] = (
-        Idle(("label_smoothing",), "loss", lambda loss: loss == "binary"),
+        Idle(("label_smoothing",), "loss", lambda loss: loss in ("binary", "squashed")),
         Idle(("max_waiting",), "readout_window", lambda size: size == 0),
         Idle(("diverse_share",), "replay_rows", lambda n_rows: n_rows == 0),
     )

@@ -16,6 +16,8 @@ from .parameters import Rule
 from .stream import Piece
 from .stream_classifier import StreamClassifier
 
+_LOSS_NAMES = {"categorical": "softmax", "binary": "binary_softmax", "squashed": "squashed_softmax"}
+
 
 class AutoencoderClassifier(Autoencoder, StreamClassifier):
     """Subclasses choose the policy."""
@@ -31,8 +33,9 @@ class AutoencoderClassifier(Autoencoder, StreamClassifier):
         "hidden_layer_sizes": (500,),
         "label_smoothing": 0.0,
         "learning_rate_init": 0.2,
-        "loss": "binary",
+        "loss": "squashed",
         "max_waiting": 0,
+        "n_steps": 10,
         "pool_size": 10_000,
         "readout_window": 0,
         "reconstruction_share": 1.0,
@@ -74,12 +77,12 @@ class AutoencoderClassifier(Autoencoder, StreamClassifier):
         return tags
 
     def _new_head(self) -> heads.Head:
-        return heads.Classes(self.loss == "binary")
+        return heads.Classes(_LOSS_NAMES[self.loss])
 
     def _configure(self, model: StreamModel) -> None:
         super()._configure(model)
         if isinstance(model.head, heads.Classes):
-            model.head.binary = self.loss == "binary"
+            model.head.loss_name = _LOSS_NAMES[self.loss]
 
     @property
     def _has_several_labels(self) -> bool:

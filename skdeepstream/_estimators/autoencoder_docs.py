@@ -38,8 +38,10 @@ PARAMETERS = """\
         Gradient steps on each batch, new or pooled.
     chunk_size : int, default=500
         Labelled rows between two decisions on the structure, and in an entry of ``history_``.
-    loss : {"categorical", "binary"}, default="categorical"
+    loss : {"categorical", "binary", "squashed"}, default="categorical"
         The cross-entropy of the softmax, or the paper's sum of one binary cross-entropy a class.
+        ``"squashed"`` is ``"binary"`` with a sigmoid before the softmax, in training only. It keeps
+        large steps on a wide layer from overshooting.
     label_smoothing : float, default=0.01
         The share of each target that the categorical loss spreads over the classes, in proportion
         to their rows. It keeps the weights from growing without end on rows that they know.

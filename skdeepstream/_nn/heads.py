@@ -217,15 +217,15 @@ class _Probabilities(Head, ABC):
 class Classes(_Probabilities, kind="class_head"):
     """One class a row, under a softmax.
 
-    The loss is the cross-entropy or, if ``binary``, the paper's sum of one binary cross-entropy a
-    class (its Equation 2).
+    ``loss_name`` is that of a ``Loss``. It affects only training: the answers are always the
+    softmax of the outputs.
     """
 
     can_guess = is_exclusive = True
 
-    def __init__(self, binary: bool = False) -> None:
+    def __init__(self, loss_name: str = "softmax") -> None:
         super().__init__()
-        self.binary = binary
+        self.loss_name = loss_name
 
     def classes_of(self, targets: np.ndarray) -> np.ndarray:
         return targets[:, 0].astype(np.int64)
@@ -237,11 +237,11 @@ class Classes(_Probabilities, kind="class_head"):
         return (stored[:, 0] == 0).astype(np.float64)
 
     def goals(self, stored: np.ndarray, weights: np.ndarray, smoothing: float) -> Goals:
-        return super().goals(stored, weights, 0.0 if self.binary else smoothing)
+        return super().goals(stored, weights, smoothing if self.loss_name == "softmax" else 0.0)
 
     @property
     def loss(self) -> Loss:
-        return Loss("binary_softmax" if self.binary else "softmax")
+        return Loss(self.loss_name)
 
     def scores(self, outputs: np.ndarray) -> np.ndarray:
         return outputs

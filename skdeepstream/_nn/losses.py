@@ -12,6 +12,7 @@ class Loss(NamedTuple):
 
     - "softmax" is the cross-entropy of one class a row;
     - "binary_softmax" is the sum of one binary cross-entropy a class, also under a softmax;
+    - "squashed_softmax" is the same, with a sigmoid on each output before the softmax;
     - "logistic" is one binary cross-entropy an output;
     - "squared" is half the squared error of each target's mean. After the means come each target's
       quantiles at ``levels``, under the pinball loss.
@@ -39,6 +40,12 @@ def inplace_slope(backend: Backend, loss: Loss, goals: Goals, outputs: Array) ->
     (truth, weights, offsets), xp = goals, backend.xp
     if offsets is not None:
         outputs += offsets
+    if loss.name == "squashed_softmax":
+        sigmoids = 1 / (1 + xp.exp(-outputs))
+        outputs[...] = sigmoids
+        inplace_slope(backend, loss._replace(name="binary_softmax"), Goals(truth, weights), outputs)
+        outputs *= sigmoids * (1 - sigmoids)
+        return
     if loss.name == "logistic":
         outputs[...] = 1 / (1 + xp.exp(-outputs))
     elif loss.name != "squared":

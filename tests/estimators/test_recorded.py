@@ -61,6 +61,8 @@ SMALL = {
     "chunk_size": 50,
     "pool_size": 150,
     "learning_rate_init": 1.0,
+    "loss": "binary",  # these two are what from_paper() gave when the files were recorded
+    "n_steps": 1,
 }
 sdae = paper(SDAEClassifier, **SMALL)
 midae = paper(

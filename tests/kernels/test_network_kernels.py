@@ -18,6 +18,7 @@ from skdeepstream._state.parts import export, restore
 LOSSES = [
     Loss("softmax"),
     Loss("binary_softmax"),
+    Loss("squashed_softmax"),
     Loss("logistic"),
     Loss("squared", np.array([0.1, 0.5, 0.8], np.float32), 0.3),
     None,

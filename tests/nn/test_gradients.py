@@ -80,11 +80,18 @@ HEADS = {
     "smoothed": (Classes, LABELS, SMOOTHING, None, smoothed_cross_entropy),
     "offsets": (Classes, LABELS, 0.0, OFFSETS, lambda z: cross_entropy(z + OFFSETS)),
     "equation 2": (
-        partial(Classes, binary=True),
+        partial(Classes, "binary_softmax"),
         LABELS,
         SMOOTHING,  # which this loss ignores
         None,
         lambda z: binary_losses(softmax(z, axis=1)).sum(axis=1),
+    ),
+    "squashed": (
+        partial(Classes, "squashed_softmax"),
+        LABELS,
+        SMOOTHING,
+        OFFSETS,
+        lambda z: binary_losses(softmax(expit(z + OFFSETS), axis=1)).sum(axis=1),
     ),
     "labels": (
         Labels,

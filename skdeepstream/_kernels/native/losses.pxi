@@ -1,11 +1,11 @@
 # The slope of each loss in a network's outputs. The references are in ``_nn/losses.py``.
 
 cdef enum:
-    SOFTMAX, BINARY_SOFTMAX, CROSS_ENTROPY, SQUARED
+    SOFTMAX, BINARY_SOFTMAX, SQUASHED_SOFTMAX, CROSS_ENTROPY, SQUARED
 
 cdef dict LOSSES = {
     "softmax": SOFTMAX, "binary_softmax": BINARY_SOFTMAX, "logistic": CROSS_ENTROPY,
-    "squared": SQUARED,
+    "squashed_softmax": SQUASHED_SOFTMAX, "squared": SQUARED,
 }
 
 
@@ -83,6 +83,12 @@ cdef void loss_slope(const Goals *goals, count start, count n, float *outputs) n
     cdef float weight, total
     if goals.offsets:
         loops.add_rows(1, n * m, 1, goals.offsets + start * m, 0, outputs, 0)
+    if goals.loss == SQUASHED_SOFTMAX:
+        loops.activate(LOGISTIC, n * m, outputs)
+        for i in range(n):
+            j = i * k if goals.weighs_each else i
+            squashed_slope(goals, truth + i * k, weights + j, outputs + i * m)
+        return
     if goals.loss == CROSS_ENTROPY:
         loops.activate(LOGISTIC, n * m, outputs)
     elif goals.loss != SQUARED:
@@ -104,6 +110,22 @@ cdef void loss_slope(const Goals *goals, count start, count n, float *outputs) n
                 ) * goals.pinball_weight * weight
             quantile += goals.n_levels
         truth += k
+
+
+cdef void squashed_slope(
+    const Goals *goals, const float *truth, const float *weights, float *sigmoids
+) noexcept nogil:
+    """Turn the sigmoids of one row's outputs into the slope in those outputs."""
+    cdef count j
+    cdef float normaliser = 0, total = 0, p
+    for j in range(goals.n_targets):
+        normaliser += expf(sigmoids[j])
+    for j in range(goals.n_targets):
+        total += binary_odds(goals, expf(sigmoids[j]) / normaliser, truth[j])
+    for j in range(goals.n_targets):
+        p = expf(sigmoids[j]) / normaliser
+        sigmoids[j] *= (1 - sigmoids[j]) * (binary_odds(goals, p, truth[j]) - p * total)
+        sigmoids[j] *= weights[j if goals.weighs_each else 0]
 
 
 cdef inline float binary_odds(const Goals *goals, float p, float truth) noexcept nogil:

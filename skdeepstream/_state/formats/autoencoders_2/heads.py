@@ -32,12 +32,13 @@ def _class_head(learner: Tree, readout: Tree | None) -> Tree:
         totals, floors = readout["blend"]["class_totals"], _floors(readout["blend"])
     # The shares counted one more row of each class, and now count one more row among them all.
     totals = totals + 1 - 1 / max(len(totals), 2)
+    is_binary = learner["trainer"]["settings"]["loss"] == "binary"
     return part(
         "class_head",
         totals=totals,
         n_rows=float(totals.sum()),
         floors=floors,
-        binary=learner["trainer"]["settings"]["loss"] == "binary",
+        loss_name="binary_softmax" if is_binary else "softmax",
     )
 
 
