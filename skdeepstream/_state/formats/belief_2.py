@@ -167,7 +167,7 @@ def _stream_model(state: Tree) -> Tree:
             totals=counts.astype(np.float64),
             n_rows=float(counts.sum()),
             floors=np.full(len(counts), 0.002),
-            binary=False,
+            loss_name="softmax",
         ),
         gate=_gate(old, len(kinds)),
         window=None,
