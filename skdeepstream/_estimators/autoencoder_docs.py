@@ -39,9 +39,11 @@ PARAMETERS = """\
     chunk_size : int, default=500
         The number of labelled rows in a chunk. After each chunk, ``history_`` gets an entry, and
         the first hidden layer may change its width.
-    loss : {"categorical", "binary"}, default="categorical"
+    loss : {"categorical", "binary", "squashed"}, default="categorical"
         The loss on the labels. ``"categorical"`` is the usual cross-entropy of a softmax.
         ``"binary"`` is the paper's loss, the sum of a binary cross-entropy for each class.
+        ``"squashed"`` is ``"binary"`` with a sigmoid before the softmax, in training only. That
+        keeps large steps on a wide layer from overshooting.
     label_smoothing : float, default=0.01
         The share of each label's probability that the categorical loss spreads over all classes,
         in proportion to their frequencies. It keeps the weights from growing without limit on rows
