@@ -13,17 +13,6 @@ from skdeepstream.datasets import (
 ONLY_AT_THE_END = 10**9  # rows between two points of a curve that no table reads
 
 
-def predict_then_learn(model, X, y, batch=1, delay=0):
-    """Whether each row was predicted correctly: the bare loop, so that a timing is the model's."""
-    model.partial_fit(X[:batch], y[:batch], classes=np.unique(y))
-    guesses = []
-    for start in range(batch + delay, len(y), batch):
-        guesses.append(model.predict(X[start : start + batch]))
-        known = slice(start - delay, start - delay + batch)
-        model.partial_fit(X[known], y[known])
-    return np.concatenate(guesses) == y[batch + delay :]
-
-
 def rows(folder, data, seed, n_rows, batch=1, delay=0):
     X, y = load_stream(folder, data, n_rows)
     options = {"batch_size": batch, "delay": delay, "record_every": ONLY_AT_THE_END}

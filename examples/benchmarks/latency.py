@@ -143,7 +143,8 @@ def settings(args):
     """Electricity, a row a call, under other settings: µs a row, and over the defaults'."""
     yield ["Setting", "Time", "Ratio"]
     calls = cut(*load_stream(args.data, "electricity", args.rows // 4))
-    others = [{"hidden_layer_sizes": (96, 96)}, {"activation": "tanh"}, {"readout_window": 0}]
+    others = [{"hidden_layer_sizes": (96, 96)}, {"activation": "tanh"}]
+    others += [{"readout_window": 0}, {"max_waiting": 0}]  # under these no row waits in the queue
     models = [RADAEClassifier(random_state=0, **params) for params in [{}, *others]]
     spent = 1e6 * in_turns(args, *(stream_of(model, calls) for model in models)) / len(calls)
     for params, own in zip(["The defaults", *others], spent, strict=True):

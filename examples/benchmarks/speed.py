@@ -17,9 +17,8 @@ from pathlib import Path
 from unittest import mock
 
 import numpy as np
-from _data import STREAMS, load_stream, source_of
 from _models import OURS, build
-from _protocols import drifting_images, predict_then_learn
+from _protocols import drifting_images
 from gpu_step import Step
 from sklearn.model_selection import GridSearchCV
 from threadpoolctl import threadpool_limits
@@ -55,27 +54,6 @@ def step(args):
         ]
         bare, ours = 1000 * np.median(rounds, axis=0) / n_steps
         yield [f"{share:.1%}", f"{bare:.1f}", f"{ours:.1f}", f"{ours / bare:.2f}"]
-
-
-def per_row(args):
-    yield ["Rows a call", "Model", *map(str.title, STREAMS), "Sum", "Share of the forest's"]
-    sources = [source_of(args.data, name) for name in STREAMS]  # with --quick, all are the same
-    streams = {
-        name: load_stream(args.data, name, 200 if args.quick else 20_000) for name in sources
-    }
-    for batch in (1, 100):
-        names = ("river ARF", "RA-DAE")
-        timed = {
-            source: [
-                1e6 * seconds(predict_then_learn, build(name, 0), X, y, batch) / len(y)
-                for name in names
-            ]
-            for source, (X, y) in streams.items()
-        }
-        costs = [timed[source] for source in sources]
-        for name, own in zip(names, np.transpose(costs), strict=True):
-            share = own.sum() / np.sum(costs, axis=0)[0]
-            yield [batch, name, *(f"{cost:.0f}" for cost in [*own, own.sum()]), f"{share:.2f}"]
 
 
 def race(args):
@@ -173,7 +151,7 @@ def search(args):
         yield [n_jobs, f"{seconds(searcher.fit, X, y):.1f}"]
 
 
-TABLES = {table.__name__: table for table in (step, per_row, race, scale, long_run, search)}
+TABLES = {table.__name__: table for table in (step, race, scale, long_run, search)}
 
 
 def main():
