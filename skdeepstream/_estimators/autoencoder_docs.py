@@ -109,7 +109,7 @@ PARAMETERS = """\
         The number of latest rows that the read-out consults. The read-out is a linear model that
         combines the networks' outputs with a nearest-neighbour vote among these rows, and with
         their labels. With 0, there is no read-out, and the averaged networks predict alone.
-    max_waiting : int, default=99
+    max_waiting : int, default=63
         The most rows from small calls that may be queued before the networks train on them, up to
         1,000. Queuing makes one-row calls several times faster, and the read-out still uses each
         row at once. With 0, or with no read-out, every call trains the networks.

@@ -112,7 +112,7 @@ class RADAERegressor(IntervalMixin, RegressorMixin, Autoencoder):
         replay_rows: int | str = "auto",
         forget_on_drift: bool = True,
         readout_window: int = 256,
-        max_waiting: int = 99,
+        max_waiting: int = 63,
         max_iter: int | str = "auto",
         shuffle: bool = True,
         max_categories: int = 65_536,

@@ -71,7 +71,7 @@ class SDAEClassifier(AutoencoderClassifier):
         forget_on_drift: bool = True,
         averaging_rows: int | str = "auto",
         readout_window: int = 256,
-        max_waiting: int = 99,
+        max_waiting: int = 63,
         class_weight: Any = None,
         max_iter: int | str = "auto",
         shuffle: bool = True,
