@@ -134,6 +134,7 @@ class Experiment:
         for name in ("batch_size", "chunk_size", "pool_size", "pretrain_rows"):
             params[name] = params[name] * self.batch_size // BATCH_SIZE
         if self.args.quick:
+            params["n_steps"] = run.overrides.get("n_steps", 1)
             params["pretrain_rows"] //= QUICK_SHRINK
             if "warm_up" in params:
                 params["warm_up"] = tuple(n // QUICK_SHRINK for n in params["warm_up"])

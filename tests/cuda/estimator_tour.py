@@ -17,7 +17,7 @@ from skdeepstream.datasets import make_frame_stream
 CHUNK = 40
 _STREAM = {"chunk_size": CHUNK, "max_iter": 2}
 _DEFAULT = _STREAM | {"replay_rows": 4}  # the emulator is slow over each row
-_PAPER = _STREAM | {"batch_size": 10, "pool_size": 45, "pretrain_rows": CHUNK}
+_PAPER = _STREAM | {"batch_size": 10, "pool_size": 45, "pretrain_rows": CHUNK, "n_steps": 1}
 _RESIZING = {"policy": "q-learning", "warm_up": (0, 9), "resize_step": 0.25, "action_rows": 20}
 _BELIEF = {"batch_size": 20, "n_bins": 3, "gibbs_steps": 1}
 _MIXTURE = _BELIEF | {"n_components": 2, "component_rank": 2}

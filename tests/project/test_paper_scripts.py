@@ -1,5 +1,6 @@
 """The scripts that reproduce the papers run in their quick modes, and resume exactly."""
 
+import csv
 import importlib
 import os
 import subprocess
@@ -89,3 +90,15 @@ def test_the_table_matches_a_plain_loop_over_each_data_file(script, capsys):
         local = 1 - model.score(*last)
         overall = 1 - model.partial_fit(*last).score(pixels[test], y[test])
         assert (row[2], row[6]) == (f"{100 * local:.1f}", f"{100 * overall:.1f}")
+
+
+def test_the_csv_gets_one_row_for_each_stream_and_depth(script, capsys):
+    options = "--quick --batches 4 --width 8 --depths 1 --csv table.csv".split()
+    for more in ([], ["--stationary"], ["--seed", "1"]):  # the last replaces the first
+        script("ra_dae_table").main(options + more)
+    printed = [line.split() for line in capsys.readouterr().out.splitlines()[-4:]]
+    header, drifting, stationary = csv.reader(Path("table.csv").read_text().splitlines())
+    manual = (PAPERS.parents[1] / "doc" / "tables" / "ra_dae.csv").read_text().splitlines()
+    assert header == next(csv.reader(manual))
+    assert (drifting[0], stationary[0]) == ("Digits", "Digits, stationary")
+    assert drifting[2::2] == [f"{row[2]} / {row[5]}" for row in printed]
