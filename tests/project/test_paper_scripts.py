@@ -93,9 +93,9 @@ def test_the_table_matches_a_plain_loop_over_each_data_file(script, capsys):
 
 
 def test_the_csv_gets_one_row_for_each_stream_and_depth(script, capsys):
-    options = "--quick --batches 4 --width 8 --depths 1 --csv table.csv".split()
-    for more in ([], ["--stationary"], ["--seed", "1"]):  # the last replaces the first
-        script("ra_dae_table").main(options + more)
+    options = "--quick --batches 4 --width 8 --depths 1 --csv table.csv"
+    for more in ("", "--stationary", "--seed 1"):  # the last replaces the first
+        script("ra_dae_table").main(f"{options} {more}".split())
     printed = [line.split() for line in capsys.readouterr().out.splitlines()[-4:]]
     header, drifting, stationary = csv.reader(Path("table.csv").read_text().splitlines())
     manual = (PAPERS.parents[1] / "doc" / "tables" / "ra_dae.csv").read_text().splitlines()
