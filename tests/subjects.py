@@ -67,6 +67,8 @@ def having(estimator, **values):
 
 def make(cls, variant="default", **values):
     estimator = having(cls.from_paper() if variant == "paper" else cls(), **VARIANTS[variant])
+    if variant == "paper" and is_autoencoder(estimator):
+        estimator.set_params(learning_rate_init=2.0)  # its sigmoid outputs shrink every gradient
     if not hasattr(estimator, "partial_fit"):
         estimator.set_params(max_iter=40, n_epochs=3)  # its max_iter counts steps, not passes
     return having(estimator, **values)

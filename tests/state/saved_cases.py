@@ -167,7 +167,9 @@ CASES[1] = {
     "sdae": Case(lambda: sk.SDAEClassifier(**DEEP)),
     "midae": Case(lambda: sk.MIDAEClassifier(**DEEP, **GROWTH)),
     "radae": Case(lambda: sk.RADAEClassifier(**DEEP)),
-    "radae_paper": Case(lambda: sk.RADAEClassifier.from_paper(**PAPER, warm_up=(2, 8))),
+    "radae_paper": Case(
+        lambda: sk.RADAEClassifier.from_paper(**PAPER, loss="binary", warm_up=(2, 8))
+    ),
     "adaptive_dbn": Case(adaptive_dbn),
     "adaptive_dbn_single": Case(lambda: sk.AdaptiveDBNClassifier(32, memory="single", n_epochs=30)),
     "dbn_classifier": Case(lambda: sk.DBNClassifier((8,)), train=fitted),
