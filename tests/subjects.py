@@ -52,6 +52,7 @@ _PAPER = _EVENTFUL | {
     "hidden_layer_sizes": (19,),
     "init_scale": 1.0,
     "learning_rate_init": 0.5,
+    "loss": "binary",  # "squashed" can lose a class on so few rows: see test_paper_loss.py for it
     "n_epochs": 2,
     "n_steps": 6,
     "pretrain_rows": CHUNK,
@@ -67,8 +68,6 @@ def having(estimator, **values):
 
 def make(cls, variant="default", **values):
     estimator = having(cls.from_paper() if variant == "paper" else cls(), **VARIANTS[variant])
-    if variant == "paper" and is_autoencoder(estimator):
-        estimator.set_params(learning_rate_init=2.0)  # its sigmoid outputs shrink every gradient
     if not hasattr(estimator, "partial_fit"):
         estimator.set_params(max_iter=40, n_epochs=3)  # its max_iter counts steps, not passes
     return having(estimator, **values)
