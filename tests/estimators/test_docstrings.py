@@ -45,5 +45,6 @@ def test_the_autoencoders_defaults_differ_only_in_their_policies():
 
 @each_estimator
 def test_each_parameter_is_in_one_group(cls):
-    listed = re.findall(r"``(\w+)``[,.]", cls.__doc__.split("    - ", 1)[1].split("\n\n")[0])
+    groups = inspect.getdoc(cls).split("\n- ", 1)[1].split("\n\n")[0]
+    listed = re.findall(r"``(\w+)``[,.]", groups)
     assert sorted(listed) == sorted(cls().get_params())
