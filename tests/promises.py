@@ -88,8 +88,6 @@ def check_any_call_size(estimator):
 
 
 def check_any_units(estimator):
-    if getattr(estimator, "loss", None) == "squashed":  # it learns too slowly for so few rows
-        estimator = clone(estimator).set_params(loss="binary")
     X, y = blobs(6 * CHUNK)
     X_test, y_test = blobs(150, seed=1)
 
