@@ -109,7 +109,10 @@ class Step:
     def bare_products(self):
         """A function that repeats the step's matrix products, on its operands, and nothing else."""
         matmul = self.backend.matmul
-        with patch.object(self.backend, "matmul", wraps=matmul) as spy:
+        with (
+            patch.object(self.backend, "compiled", None),  # its products could not be recorded
+            patch.object(self.backend, "matmul", wraps=matmul) as spy,
+        ):
             self()
         products = [call.args for call in spy.call_args_list]
         return lambda: [matmul(*operands) for operands in products]

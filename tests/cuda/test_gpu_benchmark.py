@@ -52,6 +52,11 @@ def test_a_step_queues_what_the_manual_says(stand_in, sizes, n_products, n_opera
     assert stand_in.work == {"product": n_products}
 
 
+def test_the_cpus_bare_products_are_those_of_its_step():
+    step = benchmark.Step(get_backend("cpu"), (12, 8, 3), *benchmark.make_rows(20, 12, 3))
+    assert len(step.bare_products()()) == 8
+
+
 def test_pytorch_computes_the_same_gradient(device):
     pytest.importorskip("torch", reason="PyTorch is an optional peer")
     backend = get_backend(device)

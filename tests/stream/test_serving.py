@@ -22,8 +22,7 @@ from skdeepstream.datasets import make_frame_stream
 KINDS = {
     "default": make(RADAEClassifier),
     "hard pool": make(MIDAEClassifier, "deep", pool_size=200),
-    # The squashed loss would need a longer stream to reach the scores that are asked for here.
-    "paper": make(RADAEClassifier, "paper", loss="binary"),
+    "paper": make(RADAEClassifier, "paper"),
 }
 each_kind = pytest.mark.parametrize("estimator", KINDS.values(), ids=KINDS)
 
