@@ -52,7 +52,6 @@ _PAPER = _EVENTFUL | {
     "hidden_layer_sizes": (19,),
     "init_scale": 1.0,
     "learning_rate_init": 0.5,
-    "loss": "binary",  # "squashed" can lose a class on so few rows: see test_paper_loss.py for it
     "n_epochs": 2,
     "n_steps": 6,
     "pretrain_rows": CHUNK,
@@ -68,6 +67,8 @@ def having(estimator, **values):
 
 def make(cls, variant="default", **values):
     estimator = having(cls.from_paper() if variant == "paper" else cls(), **VARIANTS[variant])
+    if getattr(estimator, "loss", None) == "squashed":
+        estimator.set_params(loss="binary")  # on so few rows it can lose a class
     if not hasattr(estimator, "partial_fit"):
         estimator.set_params(max_iter=40, n_epochs=3)  # its max_iter counts steps, not passes
     return having(estimator, **values)
