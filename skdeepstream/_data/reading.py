@@ -65,8 +65,7 @@ def read_with_schema(
         and len(X)
         and schema.names is None
     ):
-        if HOST.count_non_finite(X)[0]:
-            raise ValueError(INFINITY)
+        _refuse_infinity(X, backend)
         return (X, schema) if schema._all_numbers else read_matrix(X, schema, backend, learning)
     if (
         type(schema) is Schema
@@ -239,6 +238,8 @@ def _finite_numbers(X: Any, backend: Backend) -> Any:
 def _refuse_infinity(X: Any, backend: Backend) -> None:
     if backend.owns(X):
         infinite = bool(backend.download(backend.xp.isinf(X).any()))
+    elif type(X) is np.ndarray and X.dtype in _FLOATS and X.flags.c_contiguous:
+        infinite = HOST.count_non_finite(X)[0] > 0  # the kernel would copy any other array whole
     else:
         infinite = bool(np.count_nonzero(np.isinf(X if isinstance(X, np.ndarray) else X.data)))
     if infinite:

@@ -16,7 +16,7 @@ from .strings import LARGEST_EXACT_FLOAT
 
 # An array of numbers, dates or durations, or else a list or tuple of any cells.
 Column: TypeAlias = Any
-_FEW_ROWS = 200
+_FEW_ROWS = 200  # in a pandas frame that is converted whole, and not column by column
 
 
 class Table(NamedTuple):

@@ -110,13 +110,12 @@ class Classifier(ClassifierMixin, Estimator):
         return model.backend.download(model.probabilities(rows))
 
     def _sorted_probabilities(self, model: Any, rows: Any) -> np.ndarray:
-        if not len(numbers := self.__dict__["_classes"].numbers):
-            self._require_labels()
-        probabilities = self._probabilities_by_number(model, rows).take(numbers, 1)
+        self._require_labels()
+        probabilities = self._probabilities_by_number(model, rows).take(self._classes.numbers, 1)
         return np.maximum(probabilities, _SMALLEST_PROBABILITY)
 
     def _likeliest(self, probabilities: np.ndarray) -> np.ndarray:
-        return self.__dict__["_classes"].labels[probabilities.argmax(1)]
+        return self._classes.labels[probabilities.argmax(axis=1)]
 
     def predict(self, X: Any) -> np.ndarray:
         """Predict a label for each row.

@@ -293,12 +293,9 @@ class StreamEstimator(MayBeSnapshot, Estimator):
                 drifted = drifted or model.drifted
             self._keep(model, first_attributes)
             self._close_piece(known)
-            self.__dict__.update(
-                _class_counts=(counts := totals),
-                _typical_weights=typical,
-                _n_left_out=self._n_left_out + n_left_out,
-                drift_detected_=drifted,
-            )
+            self._class_counts = counts = totals
+            self._typical_weights, self._n_left_out = typical, self._n_left_out + n_left_out
+            self.drift_detected_ = drifted
             if self.verbose and model.history is not history:
                 self._report_chunk()
             start = stop

@@ -111,7 +111,7 @@ class Encoder(Part, kind="encoder"):
     def encode(self, rows: Rows, encodings: np.ndarray | None = None) -> Inputs:
         """Stored rows come with their target ``encodings``, and others get today's."""
         upload, values = self.backend.upload, self._shown(rows.values)
-        if not (len(self.sources) or self.vocabulary.n_slots):
+        if not (len(self.sources) or self.vocabulary.n_slots):  # only numbers: nothing to look up
             no_encodings = np.empty((len(values), 0, len(HORIZONS)), np.float32)
             return Inputs(self.ramps.encode(upload(values)), None, no_encodings)
         slots, sparse = self.vocabulary.find(self.sources.keys(values), rows.words)

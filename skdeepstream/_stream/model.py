@@ -33,7 +33,8 @@ from .observed import (
 from .predictor import Predictor
 
 _ROWS_PER_WAITING_ROW = 32  # learned before one more may wait: early rows each change a lot
-_NOTHING, _ONE = np.zeros(0, np.int64), np.ones(1)
+_NOTHING = np.zeros(0, np.int64)
+_ONE = np.ones(1)  # repeating it is quicker than calling np.ones
 
 
 @dataclass
